@@ -35,6 +35,6 @@ to_jax: !!binary |
   gASVTgAAAAAAAACMBW9wZ2VulIwGdG9famF4lJOUjBRvcGdlbl9vcHMucHJpbWl0aXZlc5SMB1Nv
   ZnRtYXiUk5QpgZR9lIwEYXhpc5RLAIWUc2KIhpRSlC4=
 loaded: !!binary |
-  gASVYAAAAAAAAACMO29wZ2VuX2J1aWxkLl9sb2FkZWQub3BzXzlkYzMwZGQyOTUwZDYyZjFiMjQ1
-  NzgxNC5wcmltaXRpdmVzlIwER2F0ZZSTlCmBlH2UjAVzY2FsZZRHQAAAAAAAAABzYi4=
-loaded from: opgen/packages/ops_9dc30dd2950d62f1b2457814
+  gASVYAAAAAAAAACMO29wZ2VuX2J1aWxkLl9sb2FkZWQub3BzXzZlYmMwMmMzZjFjNzBlNTRjMjVk
+  ZmQwMy5wcmltaXRpdmVzlIwER2F0ZZSTlCmBlH2UjAVzY2FsZZRHQAAAAAAAAABzYi4=
+loaded from: opgen/packages/ops_6ebc02c3f1c70e54c25dfd03

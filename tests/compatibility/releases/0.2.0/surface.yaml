@@ -250,7 +250,7 @@ opgen._abi1:
   TracedGrad: ()
   TracedVmap: ()
   Variant: (rows, real='', numpy=None, scalars=None, native=None, checked=None, whole=(), sequences=(),
-    dtypes=(), shared=(), arrays=())
+    dtypes=(), shared=(), arrays=(), ranges=())
   WrittenGrad: (function)
   WrittenVmap: (load)
   broadcast_shapes: (*shapes)

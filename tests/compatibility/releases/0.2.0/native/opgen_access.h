@@ -38,6 +38,8 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
             return OG_SHUFFLED(name, low, high, OG_CAST(bits_##name, og_first_lanes(lanes)) & (OG_COUNTING(name) << 1)); \
         }                                                                                         \
         if (lanes < OG_LANES) return OG_LANEWISE(name, from[j < lanes ? j * stride : 0]);         \
+        if (OG_LANES >= 8 && stride == 2) return og_every_##name(from, 2);                        \
+        if (OG_LANES >= 8 && stride == 3) return og_every_##name(from, 3);                        \
         return OG_WRITTEN_OUT(name, from[j * stride]);                                            \
     }                                                                                             \
     OG_INLINE og_##name og_strided_##name(const T *from, int64_t stride, int lanes) {             \

@@ -86,9 +86,11 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
 /* Prefetches the scalars of later slices. Gathers and scatters keep the processor from doing so. */
 #define OG_FETCH_LATER(data) __builtin_prefetch(OG_MOVED(char, data, 1024))
 
-/* Prefetches some way ahead of an element, if the engine has found the call to be large. */
+/* Prefetches some way ahead of an element, if the engine has found the call to be large. With AVX2
+ * that costs more on cached data than it gains on the rest. */
 #define OG_FETCH_AT(data, offset, bytes) \
-    if (distance) __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data) + (bytes)), 0, 2)
+    if (OG_BYTES != 32 && distance)      \
+        __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data) + (bytes)), 0, 2)
 #define OG_FETCH_AHEAD(data, offset) OG_FETCH_AT(data, offset, distance)
 /* The same element of the next slice, if that is further and the L2 cache holds a few slices. */
 #define OG_FETCH_NEXT_SLICE(data, offset, slot) \
@@ -124,6 +126,8 @@ OG_INLINE int32_t og_clamped_gap(int64_t a, int64_t b) {
     if (__builtin_sub_overflow(a, b, &gap)) gap = a < b ? INT64_MIN : INT64_MAX;
     return gap < -(1 << 30) ? -(1 << 30) : gap > 1 << 30 ? 1 << 30 : gap;
 }
+/* Whether the lanes after this first one could wrap around int64. */
+OG_INLINE int og_is_extreme(int64_t first) { return (uint64_t)first + (1ull << 62) >= 1ull << 63; }
 #define OG_INDEX_AS(name, first, stride)                                          \
     (og_within((first) + (1 << 30), 1u << 31) ? OG_CAST(name, OG_RISING(first, stride)) \
                                               : OG_LANEWISE(name, (first) + (int64_t)j * (stride)))

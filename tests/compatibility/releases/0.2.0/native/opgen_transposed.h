@@ -10,6 +10,13 @@
 #define OG_WINDOW 64
 #define OG_NO_WINDOW (INT64_MIN / 2)
 
+/* AVX2 cannot shuffle two vectors at once. But if slices have an odd size, the elements of one line
+ * all lie at different places of their vectors, so blends and one shuffle will do. OG_LANE_AT says
+ * which lane's element lies at each place: an odd number is its own inverse modulo 8. */
+#define OG_BLENDS(size) (OG_BYTES == 32 && (size) % 2 && (size) > 3)
+#define OG_LANE_AT(name, at, size) \
+    ((OG_COUNTING(name) - OG_SMALL(name, at)) * OG_SMALL(name, size) & (OG_LANES - 1))
+
 #define OG_TRANSPOSED(name, T)                                                                    \
     void og_lines_of_##name(T *, int64_t, const T *, int64_t, int64_t, int) OG_SHARED(og_lines_of_##name); \
     void og_put_lines_##name(T *, int64_t, const T *, uint64_t, int, int, int) OG_SHARED(og_put_lines_##name); \
@@ -30,15 +37,26 @@
     OG_INLINE void og_unpack_##name(T *lines, int64_t pitch, const T *from, int size) {           \
         OG_UNROLLED for (int at = 0; at < size; at++) {                                           \
             const og_bits_##name place = OG_COUNTING(name) * OG_SMALL(name, size) + OG_SMALL(name, at); \
-            const og_##name line = og_picked_##name(from, size, place / OG_LANES, place % OG_LANES); \
+            const og_bits_##name source = OG_LANE_AT(name, at, size) * OG_SMALL(name, size) + OG_SMALL(name, at); \
+            const og_##name mixed = og_picked_##name(from, size, source / OG_LANES, OG_COUNTING(name)); \
+            const og_##name line = OG_BLENDS(size)                                                \
+                ? OG_SHUFFLED(name, mixed, mixed, place % OG_LANES)                               \
+                : og_picked_##name(from, size, place / OG_LANES, place % OG_LANES);               \
             og_store_##name(lines + at * pitch, line, OG_LANES);                                  \
         }                                                                                         \
     }                                                                                             \
     OG_INLINE void og_repack_##name(T *to, const T *lines, int size, int adds, int streams) {     \
+        og_##name turned[OG_MOST_PACKED];                                                         \
+        OG_UNROLLED for (int at = 0; at < (OG_BLENDS(size) ? size : 0); at++) {                   \
+            const og_##name line = og_load_##name(lines + at * OG_LANES, OG_LANES);               \
+            turned[at] = OG_SHUFFLED(name, line, line, OG_LANE_AT(name, at, size));               \
+        }                                                                                         \
         OG_UNROLLED for (int at = 0; at < size; at++, to += OG_LANES) {                           \
             const og_bits_##name place = OG_COUNTING(name) + OG_SMALL(name, at * OG_LANES);       \
             const og_bits_##name count = OG_SMALL(name, size);                                    \
-            const og_##name part = og_picked_##name(lines, size, place % count, place / count);   \
+            const og_##name part = OG_BLENDS(size)                                                \
+                ? og_picked_##name((const T *)turned, size, place % count, OG_COUNTING(name))     \
+                : og_picked_##name(lines, size, place % count, place / count);                    \
             if (adds) og_store_##name(to, og_load_##name(to, OG_LANES) + part, OG_LANES);         \
             else og_stream_##name(to, part, OG_LANES, streams);                                   \
         }                                                                                         \
@@ -231,9 +249,10 @@ OG_INLINE void og_fetch_slices(const void *data, int64_t step) {
         __builtin_prefetch(OG_MOVED(char, data, 4096 + at));
 }
 
+#define OG_MOST_PACKED 9
 /* Places are counted in integers of the type's own width, which bytes would overflow. */
 #define OG_IS_PACKED(T, step, size, lanes) \
-    (sizeof(T) > 1 && (size) <= 9 && (step) == (size) && (lanes) == OG_LANES)
+    (sizeof(T) > 1 && (size) <= OG_MOST_PACKED && (step) == (size) && (lanes) == OG_LANES)
 #define OG_FOR_SHORTEST(count, action)                   \
     switch (OG_BYTES > 16 ? (count) : 0) {               \
     case 2: { enum { size = 2 }; return action; }        \
@@ -258,8 +277,15 @@ OG_INLINE void og_fetch_slices(const void *data, int64_t step) {
         og_put_lines_##name(row.to, row.step, (void *)(size ? copy : row.lines), row.held, lanes, row.adds, 0); \
     }
 
-/* A panel's rows are an odd number of vectors apart, so that they do not compete in the cache. */
-#define OG_PITCH(count) (((count) + OG_LANES - 1) / OG_LANES * OG_LANES | OG_LANES)
+/* For a few vectors, GCC makes of memset an instruction that is slow to start. */
+#define OG_CLEAR_VECTORS(name, data, count)                          \
+    if (__builtin_constant_p(count) && (count) <= 16)                \
+        OG_EACH(at, count) og_store_##name(data + at * OG_LANES, (og_##name){0}, OG_LANES); \
+    else memset(data, 0, (count) * sizeof(og_##name))
+
+/* A panel's rows are an odd number of cache lines apart, so that they do not compete there. */
+#define OG_LINE (64 / OG_WIDEST)
+#define OG_PITCH(count) (((count) + OG_LINE - 1) / OG_LINE * OG_LINE | OG_LINE)
 /* Whether to copy rows that are contiguous already: they are read often, and do not overlap. */
 #define OG_IS_WORTH_A_COPY(repeats, rows, count, size)                           \
     (OG_BYTES > 16 && (repeats) >= 24 && (rows) >= 8 && (count) >= 2 * OG_LANES && \

@@ -35,6 +35,31 @@
 #define OG_OWN(name) OG_JOIN(OG_KERNEL, _##name)
 #define OG_VECTOR(T) T __attribute__((vector_size(OG_LANES * sizeof(T))))
 #define OG_CAST(name, value) __builtin_convertvector(value, og_##name)
+/* The same, where the types may differ in size. GCC 12 would then often convert lane by lane, yet
+ * finds one instruction for a list of the lanes. AVX2 narrows integers only by a shuffle. */
+#if defined(__clang__) || __GNUC__ < 12 || OG_BYTES == 16
+#define OG_CONVERTED(name, value) OG_CAST(name, value)
+#define OG_AS_INT32(value) OG_CAST(int32, value)
+#else
+/* On the way to a float. It is hidden from GCC, which would join the two conversions again. */
+#define OG_AS_INT32(value) \
+    ({ og_int32 whole = OG_CONVERTED(int32, value); __asm__("" : "+v"(whole)); whole; })
+#define OG_LANE_OF(j, vector) vector[j]
+#define OG_TIMES(j, factor) (j) * (factor)
+#define OG_CONVERTED(name, value)                                                               \
+    ({                                                                                          \
+        const __auto_type own = (value);                                                        \
+        typedef __typeof__(((og_##name){0})[0]) item;                                           \
+        enum { parts = sizeof own[0] > sizeof(item) ? sizeof own[0] / sizeof(item) : 1 };       \
+        typedef item cut __attribute__((vector_size(parts * sizeof(og_##name))));               \
+        const union { __typeof__(own) whole; cut in_parts; } both = {own};                      \
+        const int are_whole = __builtin_classify_type(own[0] + (item)0) == __builtin_classify_type(0); \
+        sizeof own == sizeof(og_##name) ? OG_CAST(name, own)                                    \
+        : OG_BYTES == 32 && parts > 1 && are_whole                                              \
+            ? (og_##name)__builtin_shufflevector(both.in_parts, both.in_parts, OG_LIST(OG_TIMES, parts)) \
+            : (og_##name){OG_LIST(OG_LANE_OF, own)};                                            \
+    })
+#endif
 /* Integers of 32 bits as those of 64. GCC 12 takes four instructions for that, where one will do. */
 #if OG_WIDEST == 8 && !defined(__clang__) && defined(__AVX2__) && OG_BYTES > 16
 #if OG_BYTES == 64
@@ -44,9 +69,9 @@
 #endif
 #define OG_WIDENED(name, value)                                                   \
     (sizeof(value) == sizeof(og_int32) && sizeof(og_##name) == OG_BYTES           \
-         ? (og_##name)OG_CAST(name, OG_EXTENDED(OG_CAST(int32, value))) : OG_CAST(name, value))
+         ? (og_##name)OG_CAST(name, OG_EXTENDED(OG_CAST(int32, value))) : OG_CONVERTED(name, value))
 #else
-#define OG_WIDENED(name, value) OG_CAST(name, value)
+#define OG_WIDENED(name, value) OG_CONVERTED(name, value)
 #endif
 
 typedef OG_VECTOR(int32_t) og_int32;
@@ -188,7 +213,7 @@ OG_INLINE int og_any(og_bool c) {
         return (og_##name)((c & (og_bits_##name)a) + (~c & (og_bits_##name)b));             \
     }                                                                                       \
     OG_INLINE og_##name og_where_##name(og_bool c, og_##name a, og_##name b) {              \
-        og_bits_##name mask = OG_CAST(bits_##name, c);                                      \
+        og_bits_##name mask = OG_CONVERTED(bits_##name, c);                                 \
         if (sizeof mask == sizeof c) return og_picked_by_##name(mask, a, b);                \
         return (og_##name)((mask & (og_bits_##name)a) | (~mask & (og_bits_##name)b));       \
     }                                                                                       \
@@ -274,7 +299,7 @@ OG_INLINE og_bool og_load_bool(const uint8_t *from, int lanes) {
 }
 
 OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
-    og_store_uint8(to, OG_CAST(uint8, -value), lanes);
+    og_store_uint8(to, OG_CONVERTED(uint8, -value), lanes);
 }
 
 /* Floats as integers. Those that 32 bits hold, every processor converts as a vector. */

@@ -3,7 +3,7 @@
 
 extern const og_kernel k_constant_f44915f577_baseline;
 extern const og_kernel k_accumulate_2472ded3ba_baseline;
-extern const og_kernel k_accumulate_660dc970fc_baseline;
+extern const og_kernel k_accumulate_562ea9f450_baseline;
 extern const og_kernel k_damp_9bd68a47e9_baseline;
 extern const og_kernel k_damp_backward_e572584d37_baseline;
 extern const og_kernel k_damp_tangent_80bd61880a_baseline;
@@ -11,7 +11,7 @@ extern const og_kernel k_gate_fcf9e65096_baseline;
 extern const og_kernel k_gate_backward_bcb6eca330_baseline;
 extern const og_kernel k_gate_slopes_1b62e86163_baseline;
 extern const og_kernel k_gate_tangent_a48fc01b7f_baseline;
-extern const og_kernel k_gram_7d1ee2b8e3_baseline;
+extern const og_kernel k_gram_2bd0d15fbb_baseline;
 extern const og_kernel k_grow_f97d58eeba_baseline;
 extern const og_kernel k_grow_backward_7bd45b04f0_baseline;
 extern const og_kernel k_grow_tangent_f0875bec64_baseline;
@@ -30,19 +30,19 @@ extern const og_kernel k_shares_5e550b5a4b_baseline;
 extern const og_kernel k_shares_backward_d9c106cd53_baseline;
 extern const og_kernel k_shares_slopes_d10abd55a2_baseline;
 extern const og_kernel k_shares_tangent_de03b2deee_baseline;
-extern const og_kernel k_smooth_d9d352de77_baseline;
-extern const og_kernel k_smooth_505df4e55a_baseline;
+extern const og_kernel k_smooth_68f35b8afa_baseline;
+extern const og_kernel k_smooth_8f13b764c8_baseline;
 extern const og_kernel k_smooth_2a53e1a1fc_baseline;
 extern const og_kernel k_smooth_718a54744b_baseline;
 extern const og_kernel k_smooth_638ccf1800_baseline;
 extern const og_kernel k_split_half_945487ca71_baseline;
-extern const og_kernel k_summary_b0edc13686_baseline;
+extern const og_kernel k_summary_f5a5af7f6f_baseline;
 extern const og_kernel k_summary_backward_2eeac850c8_baseline;
-extern const og_kernel k_summary_slopes_955a76df57_baseline;
-extern const og_kernel k_summary_tangent_a54b235a97_baseline;
-extern const og_kernel k_turn_6dbf18f989_baseline;
-extern const og_kernel k_weighted_bins_b4861ae557_baseline;
-extern const og_kernel k_wrapped_total_926824d801_baseline;
+extern const og_kernel k_summary_slopes_90a56e3483_baseline;
+extern const og_kernel k_summary_tangent_e728e9dde9_baseline;
+extern const og_kernel k_turn_ef5ed5f7b3_baseline;
+extern const og_kernel k_weighted_bins_fc128f713e_baseline;
+extern const og_kernel k_wrapped_total_769cca2773_baseline;
 extern const og_kernel k_gudermannian_7bc02bb933;
 extern const og_kernel k_moving_sum_411246addd;
 extern const og_kernel k_polynomial_c63a8ad3f2;
@@ -57,8 +57,8 @@ const og_entry opgen_kernels[] = {
     {"k_accumulate_2472ded3ba", {
         [OG_BASELINE] = &k_accumulate_2472ded3ba_baseline,
     }},
-    {"k_accumulate_660dc970fc", {
-        [OG_BASELINE] = &k_accumulate_660dc970fc_baseline,
+    {"k_accumulate_562ea9f450", {
+        [OG_BASELINE] = &k_accumulate_562ea9f450_baseline,
     }},
     {"k_damp_9bd68a47e9", {
         [OG_BASELINE] = &k_damp_9bd68a47e9_baseline,
@@ -81,8 +81,8 @@ const og_entry opgen_kernels[] = {
     {"k_gate_tangent_a48fc01b7f", {
         [OG_BASELINE] = &k_gate_tangent_a48fc01b7f_baseline,
     }},
-    {"k_gram_7d1ee2b8e3", {
-        [OG_BASELINE] = &k_gram_7d1ee2b8e3_baseline,
+    {"k_gram_2bd0d15fbb", {
+        [OG_BASELINE] = &k_gram_2bd0d15fbb_baseline,
     }},
     {"k_grow_f97d58eeba", {
         [OG_BASELINE] = &k_grow_f97d58eeba_baseline,
@@ -138,11 +138,11 @@ const og_entry opgen_kernels[] = {
     {"k_shares_tangent_de03b2deee", {
         [OG_BASELINE] = &k_shares_tangent_de03b2deee_baseline,
     }},
-    {"k_smooth_d9d352de77", {
-        [OG_BASELINE] = &k_smooth_d9d352de77_baseline,
+    {"k_smooth_68f35b8afa", {
+        [OG_BASELINE] = &k_smooth_68f35b8afa_baseline,
     }},
-    {"k_smooth_505df4e55a", {
-        [OG_BASELINE] = &k_smooth_505df4e55a_baseline,
+    {"k_smooth_8f13b764c8", {
+        [OG_BASELINE] = &k_smooth_8f13b764c8_baseline,
     }},
     {"k_smooth_2a53e1a1fc", {
         [OG_BASELINE] = &k_smooth_2a53e1a1fc_baseline,
@@ -156,26 +156,26 @@ const og_entry opgen_kernels[] = {
     {"k_split_half_945487ca71", {
         [OG_BASELINE] = &k_split_half_945487ca71_baseline,
     }},
-    {"k_summary_b0edc13686", {
-        [OG_BASELINE] = &k_summary_b0edc13686_baseline,
+    {"k_summary_f5a5af7f6f", {
+        [OG_BASELINE] = &k_summary_f5a5af7f6f_baseline,
     }},
     {"k_summary_backward_2eeac850c8", {
         [OG_BASELINE] = &k_summary_backward_2eeac850c8_baseline,
     }},
-    {"k_summary_slopes_955a76df57", {
-        [OG_BASELINE] = &k_summary_slopes_955a76df57_baseline,
+    {"k_summary_slopes_90a56e3483", {
+        [OG_BASELINE] = &k_summary_slopes_90a56e3483_baseline,
     }},
-    {"k_summary_tangent_a54b235a97", {
-        [OG_BASELINE] = &k_summary_tangent_a54b235a97_baseline,
+    {"k_summary_tangent_e728e9dde9", {
+        [OG_BASELINE] = &k_summary_tangent_e728e9dde9_baseline,
     }},
-    {"k_turn_6dbf18f989", {
-        [OG_BASELINE] = &k_turn_6dbf18f989_baseline,
+    {"k_turn_ef5ed5f7b3", {
+        [OG_BASELINE] = &k_turn_ef5ed5f7b3_baseline,
     }},
-    {"k_weighted_bins_b4861ae557", {
-        [OG_BASELINE] = &k_weighted_bins_b4861ae557_baseline,
+    {"k_weighted_bins_fc128f713e", {
+        [OG_BASELINE] = &k_weighted_bins_fc128f713e_baseline,
     }},
-    {"k_wrapped_total_926824d801", {
-        [OG_BASELINE] = &k_wrapped_total_926824d801_baseline,
+    {"k_wrapped_total_769cca2773", {
+        [OG_BASELINE] = &k_wrapped_total_769cca2773_baseline,
     }},
     {"k_gudermannian_7bc02bb933", {&k_gudermannian_7bc02bb933}},
     {"k_moving_sum_411246addd", {&k_moving_sum_411246addd}},

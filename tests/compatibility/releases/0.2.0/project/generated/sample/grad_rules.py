@@ -1492,7 +1492,7 @@ grad_smooth = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0_smooth,
             scalars=backward_scalars1_smooth,
-            native=_native["k_smooth_505df4e55a"],
+            native=_native["k_smooth_8f13b764c8"],
             dtypes=("float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_smooth", "backward_arrays1_smooth"),
         ),

@@ -71,7 +71,7 @@ kernel_accumulate = rt.Formula(
         real="float64",
         numpy=numpy2_accumulate,
         scalars=scalars3_accumulate,
-        native=_native["k_accumulate_660dc970fc"],
+        native=_native["k_accumulate_562ea9f450"],
     ),
 )
 
@@ -376,7 +376,7 @@ kernel_gram = rt.LoopFormula(
         real="float64",
         numpy=numpy0_gram,
         scalars=scalars1_gram,
-        native=_native["k_gram_7d1ee2b8e3"],
+        native=_native["k_gram_2bd0d15fbb"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_gram", "arrays1_gram"),
     ),
@@ -960,7 +960,7 @@ kernel_smooth = rt.LoopFormula(
         real="float64",
         numpy=numpy0_smooth,
         scalars=scalars1_smooth,
-        native=_native["k_smooth_d9d352de77"],
+        native=_native["k_smooth_68f35b8afa"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_smooth", "arrays1_smooth"),
     ),
@@ -1001,7 +1001,7 @@ kernel_summary = rt.Formula(
         real="float64",
         numpy=numpy0_summary,
         scalars=scalars1_summary,
-        native=_native["k_summary_b0edc13686"],
+        native=_native["k_summary_f5a5af7f6f"],
     ),
 )
 
@@ -1116,7 +1116,7 @@ kernel_summary_slopes = rt.Formula(
         real="float64",
         numpy=numpy0_summary_slopes,
         scalars=scalars1_summary_slopes,
-        native=_native["k_summary_slopes_955a76df57"],
+        native=_native["k_summary_slopes_90a56e3483"],
     ),
 )
 
@@ -1197,7 +1197,7 @@ kernel_summary_tangent = rt.Formula(
         real="float64",
         numpy=numpy0_summary_tangent,
         scalars=scalars1_summary_tangent,
-        native=_native["k_summary_tangent_a54b235a97"],
+        native=_native["k_summary_tangent_e728e9dde9"],
     ),
 )
 
@@ -1276,7 +1276,7 @@ kernel_turn = rt.LoopFormula(
         real="float64",
         numpy=numpy0_turn,
         scalars=scalars1_turn,
-        native=_native["k_turn_6dbf18f989"],
+        native=_native["k_turn_ef5ed5f7b3"],
         dtypes=("complex128", "complex128"),
         arrays=("scalars0_turn", "arrays1_turn"),
     ),
@@ -1457,7 +1457,7 @@ kernel_weighted_bins = rt.LoopFormula(
         real="float64",
         numpy=numpy0_weighted_bins,
         scalars=scalars1_weighted_bins,
-        native=_native["k_weighted_bins_b4861ae557"],
+        native=_native["k_weighted_bins_fc128f713e"],
         sequences=(("weights", "float64"),),
         dtypes=("float64", "int64", "float64"),
         arrays=("scalars0_weighted_bins", "arrays1_weighted_bins"),
@@ -1535,7 +1535,7 @@ kernel_wrapped_total = rt.LoopFormula(
         real="float64",
         numpy=numpy0_wrapped_total,
         scalars=scalars1_wrapped_total,
-        native=_native["k_wrapped_total_926824d801"],
+        native=_native["k_wrapped_total_769cca2773"],
         dtypes=("uint8", "uint8"),
         arrays=("scalars0_wrapped_total", "arrays1_wrapped_total"),
     ),

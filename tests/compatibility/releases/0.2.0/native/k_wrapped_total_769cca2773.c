@@ -8,7 +8,7 @@ OG_MAX_b(bool, uint8_t)
 OG_SUM_i(uint64, uint64_t)
 OG_TRANSPOSED(uint8, uint8_t)
 #undef OG_KERNEL
-#define OG_KERNEL k_wrapped_total_926824d801
+#define OG_KERNEL k_wrapped_total_769cca2773
 
 
 typedef struct {
@@ -67,7 +67,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk3)) {
                 const og_uint8 v15 = OG_INDEX_AS(uint8, v14, 1);
                 const og_uint8 v16 = og_strided_uint8(b9 + v14, 1 + 0, lanes);
                 const og_uint8 v17 = v16 * v15;
-                const og_uint64 v18 = OG_CAST(uint64, v17);
+                const og_uint64 v18 = OG_CONVERTED(uint64, v17);
                 part4 = og_sum_uint64_add(part4, v18, lanes);
                 OG_FETCH_AHEAD(b9, v14);
             )
@@ -177,7 +177,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                             const uint8_t v15 = v14;
                             const og_uint8 v16 = og_load_uint8(b9 + v14 * OG_LANES, OG_LANES);
                             const og_uint8 v17 = v16 * og_splat_uint8(v15);
-                            const og_uint64 v18 = OG_CAST(uint64, v17);
+                            const og_uint64 v18 = OG_CONVERTED(uint64, v17);
                             part6 = og_sum_uint64_add(part6, v18, OG_LANES);
                         }
                         if (!OG_UNLIKELY(v2 - 0 > 256)) break;
@@ -187,7 +187,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     b13 = og_sum_uint64_value(part6);
                 }
                 const og_uint64 v19 = b13;
-                const og_uint8 v20 = OG_CAST(uint8, v19);
+                const og_uint8 v20 = OG_CONVERTED(uint8, v19);
                 const og_uint8 v21 = v20 >> (uint8_t)1;
                 og_put_uint8(b10 + ((int64_t)0), 0 + b10_step, v21, lanes);
                 OG_STEP
@@ -198,7 +198,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_wrapped_total_926824d801) = {
+const og_kernel OG_EXPORT(k_wrapped_total_769cca2773) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

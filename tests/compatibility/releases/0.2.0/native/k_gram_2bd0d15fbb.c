@@ -7,7 +7,7 @@ OG_ADDING(float64, double)
 OG_SUM_f(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_gram_7d1ee2b8e3
+#define OG_KERNEL k_gram_2bd0d15fbb
 
 
 typedef struct {
@@ -38,13 +38,13 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk2)) {
         double *const b18 = ((const OG_OWN(given2) *)given)->b18;
         int64_t row = first;
         for (; OG_TOGETHER(4) > 1 && row <= last - (1 ? 2 : OG_TOGETHER(4)); row += OG_TOGETHER(4)) {
-            int64_t v22[OG_TOGETHER(4)];
+            int64_t v23[OG_TOGETHER(4)];
             double b31[OG_TOGETHER(4)];
             int64_t v25[OG_TOGETHER(4)];
             OG_EACH(r, OG_TOGETHER(4)) {
-                v22[r] = row + r < last ? row + r : last - 1;
+                v23[r] = row + r < last ? row + r : last - 1;
                 b31[r] = (double){0};
-                v25[r] = v22[r] * v2;
+                v25[r] = v23[r] * v2;
             }
             {
                 og_sum_float64_part part3[OG_TOGETHER(4)];
@@ -59,12 +59,12 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk2)) {
                         int64_t v26[OG_TOGETHER(4)];
                         og_float64 v27[OG_TOGETHER(4)];
                         og_float64 v34[OG_TOGETHER(4)];
-                        const int64_t v23 = i;
-                        const int64_t v32 = v29 + v23;
+                        const int64_t v24 = i;
+                        const int64_t v32 = v29 + v24;
                         const og_float64 v33 = og_strided_float64(b17 + v32, 1 + 0, lanes);
                         OG_EACH(r, OG_TOGETHER(4)) {
-                            v26[r] = v25[r] + v23;
-                            v27[r] = og_load_float64(panel0 + v23 + v22[r] * panel0_pitch, lanes);
+                            v26[r] = v25[r] + v24;
+                            v27[r] = og_load_float64(panel0 + v24 + v23[r] * panel0_pitch, lanes);
                             v34[r] = v33 * v27[r];
                             part3[r] = og_where_float64(og_active(lanes), og_multiply_add_float64(v33, v27[r], part3[r]), part3[r]);
                         }
@@ -86,26 +86,26 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk2)) {
             int64_t v36[OG_TOGETHER(4)];
             OG_EACH(r, OG_TOGETHER(4)) {
                 v35[r] = b31[r];
-                v36[r] = v30 + v22[r];
+                v36[r] = v30 + v23[r];
                 b18[v36[r]] = v35[r];
             }
             OG_STEP
         }
         for (; row < last; row++) {
-            const int64_t v22 = row;
+            const int64_t v23 = row;
             double b31 = (double){0};
-            const int64_t v25 = v22 * v2;
+            const int64_t v25 = v23 * v2;
             {
                 og_sum_float64_part part4 = og_sum_float64_identity();
                 og_sum_float64 total4 = og_sum_float64_start();
                 for (int64_t block = 0; block < v2; block += OG_BLOCK) {
                     const int64_t end = v2 - block > OG_BLOCK ? block + OG_BLOCK : v2;
                     OG_EACH_VECTOR(block, end,
-                        const int64_t v23 = i;
-                        const int64_t v32 = v29 + v23;
+                        const int64_t v24 = i;
+                        const int64_t v32 = v29 + v24;
                         const og_float64 v33 = og_strided_float64(b17 + v32, 1 + 0, lanes);
-                        const int64_t v26 = v25 + v23;
-                        const og_float64 v27 = og_load_float64(panel0 + v23 + v22 * panel0_pitch, lanes);
+                        const int64_t v26 = v25 + v24;
+                        const og_float64 v27 = og_load_float64(panel0 + v24 + v23 * panel0_pitch, lanes);
                         const og_float64 v34 = v33 * v27;
                         part4 = og_where_float64(og_active(lanes), og_multiply_add_float64(v33, v27, part4), part4);
                     )
@@ -119,7 +119,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk2)) {
                 b31 = folded4;
             }
             const double v35 = b31;
-            const int64_t v36 = v30 + v22;
+            const int64_t v36 = v30 + v23;
             b18[v36] = v35;
             OG_STEP
         }
@@ -193,14 +193,14 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk8)) {
         int64_t const v4 = ((const OG_OWN(given8) *)given)->v4;
         OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b18, (v30 + first)), OG_LANES,
             OG_EACH_GROUP(block, end, OG_TOGETHER(4), 1,
-                int64_t v22[vectors];
+                int64_t v23[vectors];
                 og_float64 b31[vectors];
                 int64_t v25[vectors];
                 int64_t v25_stride[vectors];
                 OG_EACH(u, vectors) {
-                    v22[u] = i + u * OG_LANES;
+                    v23[u] = i + u * OG_LANES;
                     b31[u] = (og_float64){0};
-                    v25[u] = v22[u] * v2;
+                    v25[u] = v23[u] * v2;
                     v25_stride[u] = (1) * (v2);
                 }
                 {
@@ -209,19 +209,19 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk8)) {
                     OG_EACH(u, vectors) {
                         part9[u] = og_sum_float64_identity();
                     }
-                    for (int64_t v23 = 0;;) {
-                        const int64_t v23_end = v2 - v23 > 256 ? v23 + 256 : v2;
-                        for (; v23 < v23_end; v23++) {
+                    for (int64_t v24 = 0;;) {
+                        const int64_t v24_end = v2 - v24 > 256 ? v24 + 256 : v2;
+                        for (; v24 < v24_end; v24++) {
                             int64_t v26[vectors];
                             int64_t v26_stride[vectors];
                             og_float64 v27[vectors];
                             og_float64 v34[vectors];
-                            const int64_t v32 = v29 + v23;
+                            const int64_t v32 = v29 + v24;
                             const double v33 = b17[v32];
                             OG_EACH(u, vectors) {
-                                v26[u] = v25[u] + v23;
+                                v26[u] = v25[u] + v24;
                                 v26_stride[u] = (v25_stride[u]) + (0);
-                                v27[u] = og_load_float64(panel5 + v22[u] + v23 * panel5_pitch, lanes);
+                                v27[u] = og_load_float64(panel5 + v23[u] + v24 * panel5_pitch, lanes);
                                 v34[u] = og_splat_float64(v33) * v27[u];
                                 part9[u] = og_multiply_add_float64(og_splat_float64(v33), v27[u], part9[u]);
                             }
@@ -232,12 +232,12 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk8)) {
                             OG_EACH(u, vectors) {
                                 held[u] = part9[u];
                             }
-                            OG_MERGE_EACH(float64, total9, held, v23 - 0 == 256, v23 >= v2);
+                            OG_MERGE_EACH(float64, total9, held, v24 - 0 == 256, v24 >= v2);
                             OG_EACH(u, vectors) {
                                 part9[u] = held[u];
                             }
                         }
-                        if (v23 >= v2) break;
+                        if (v24 >= v2) break;
                         OG_STEP
                     }
                     OG_EACH(u, vectors) {
@@ -248,7 +248,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk8)) {
                 int64_t v36[vectors];
                 OG_EACH(u, vectors) {
                     v35[u] = b31[u];
-                    v36[u] = v30 + v22[u];
+                    v36[u] = v30 + v23[u];
                     og_stream_float64(b18 + v36[u], v35[u], lanes, OG_IS_STREAMED(1));
                     if (!OG_IS_STREAMED(1)) OG_FETCH_AHEAD(b18, v36[u]);
                 }
@@ -303,13 +303,13 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
                     v30[r] = v28[r] * v1;
                 }
                 OG_EACH_GROUP(band, band_end, OG_BESIDE_ROWS(4), 1,
-                    int64_t v22[vectors];
+                    int64_t v23[vectors];
                     og_float64 b31[OG_TOGETHER(6)][vectors];
                     int64_t v25[vectors];
                     int64_t v25_stride[vectors];
                     OG_EACH(u, vectors) {
-                        v22[u] = i + u * OG_LANES;
-                        v25[u] = v22[u] * v2;
+                        v23[u] = i + u * OG_LANES;
+                        v25[u] = v23[u] * v2;
                         v25_stride[u] = (1) * (v2);
                     }
                     OG_EACH(r, OG_TOGETHER(6)) {
@@ -325,9 +325,9 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
                                 part7[r][u] = og_sum_float64_identity();
                             }
                         }
-                        for (int64_t v23 = 0;;) {
-                            const int64_t v23_end = v2 - v23 > 256 ? v23 + 256 : v2;
-                            for (; v23 < v23_end; v23++) {
+                        for (int64_t v24 = 0;;) {
+                            const int64_t v24_end = v2 - v24 > 256 ? v24 + 256 : v2;
+                            for (; v24 < v24_end; v24++) {
                                 int64_t v32[OG_TOGETHER(6)];
                                 double v33[OG_TOGETHER(6)];
                                 int64_t v26[vectors];
@@ -335,12 +335,12 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
                                 og_float64 v27[vectors];
                                 og_float64 v34[OG_TOGETHER(6)][vectors];
                                 OG_EACH(u, vectors) {
-                                    v26[u] = v25[u] + v23;
+                                    v26[u] = v25[u] + v24;
                                     v26_stride[u] = (v25_stride[u]) + (0);
-                                    v27[u] = og_load_float64(panel5 + v22[u] + v23 * panel5_pitch, lanes);
+                                    v27[u] = og_load_float64(panel5 + v23[u] + v24 * panel5_pitch, lanes);
                                 }
                                 OG_EACH(r, OG_TOGETHER(6)) {
-                                    v32[r] = v29[r] + v23;
+                                    v32[r] = v29[r] + v24;
                                     v33[r] = b17[v32[r]];
                                     OG_EACH(u, vectors) {
                                         v34[r][u] = og_splat_float64(v33[r]) * v27[u];
@@ -356,14 +356,14 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
                                         held[r][u] = part7[r][u];
                                     }
                                 }
-                                OG_MERGE_EACH(float64, total7, held, v23 - 0 == 256, v23 >= v2);
+                                OG_MERGE_EACH(float64, total7, held, v24 - 0 == 256, v24 >= v2);
                                 OG_EACH(r, OG_TOGETHER(6)) {
                                     OG_EACH(u, vectors) {
                                         part7[r][u] = held[r][u];
                                     }
                                 }
                             }
-                            if (v23 >= v2) break;
+                            if (v24 >= v2) break;
                             OG_STEP
                         }
                         OG_EACH(r, OG_TOGETHER(6)) {
@@ -377,7 +377,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
                     OG_EACH(r, OG_TOGETHER(6)) {
                         OG_EACH(u, vectors) {
                             v35[r][u] = b31[r][u];
-                            v36[r][u] = v30[r] + v22[u];
+                            v36[r][u] = v30[r] + v23[u];
                             og_stream_float64(b18 + v36[r][u], v35[r][u], lanes, OG_IS_STREAMED(1));
                             if (!OG_IS_STREAMED(1)) OG_FETCH_AHEAD(b18, v36[r][u]);
                         }
@@ -465,37 +465,37 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 const int64_t b18_size = v4;
                 const int64_t v16 = i;
                 og_load_slices_float64(b17, b17_copy, (double *)(tile->data[0] + v16 * tile->step[0]), tile->step[0] / (ptrdiff_t)sizeof(double), v3, lanes);
-                memset(b18, 0, v4 * OG_LANES * sizeof(double));
+                OG_CLEAR_VECTORS(float64, b18, v4);
                 int b18_adds = 1;
                 for (int64_t v28 = 0; v28 < v1; v28++) {
                     const int64_t v29 = v28 * v2;
                     const int64_t v30 = v28 * v1;
-                    for (int64_t v22 = 0; v22 < v1; v22++) {
+                    for (int64_t v23 = 0; v23 < v1; v23++) {
                         og_float64 b31 = (og_float64){0};
-                        const int64_t v25 = v22 * v2;
+                        const int64_t v25 = v23 * v2;
                         {
                             og_sum_float64_part part10 = og_sum_float64_identity();
                             og_sum_float64 total10 = og_sum_float64_start();
-                            for (int64_t v23 = 0;;) {
-                                const int64_t v23_end = v2 - v23 > 256 ? v23 + 256 : v2;
-                                for (; v23 < v23_end; v23++) {
-                                    const int64_t v32 = v29 + v23;
+                            for (int64_t v24 = 0;;) {
+                                const int64_t v24_end = v2 - v24 > 256 ? v24 + 256 : v2;
+                                for (; v24 < v24_end; v24++) {
+                                    const int64_t v32 = v29 + v24;
                                     const og_float64 v33 = og_load_float64(b17 + v32 * OG_LANES, OG_LANES);
-                                    const int64_t v26 = v25 + v23;
+                                    const int64_t v26 = v25 + v24;
                                     const og_float64 v27 = og_load_float64(b17 + v26 * OG_LANES, OG_LANES);
                                     const og_float64 v34 = v33 * v27;
                                     part10 = og_multiply_add_float64(v33, v27, part10);
                                 }
                                 if (!OG_UNLIKELY(v2 - 0 > 256)) break;
-                                if (v23 - 0 == 256) total10 = og_sum_float64_start();
-                                og_sum_float64_merge(&total10, part10), part10 = v23 >= v2 ? og_sum_float64_lanes(total10) : og_sum_float64_identity();
-                                if (v23 >= v2) break;
+                                if (v24 - 0 == 256) total10 = og_sum_float64_start();
+                                og_sum_float64_merge(&total10, part10), part10 = v24 >= v2 ? og_sum_float64_lanes(total10) : og_sum_float64_identity();
+                                if (v24 >= v2) break;
                                 OG_STEP
                             }
                             b31 = og_sum_float64_value(part10);
                         }
                         const og_float64 v35 = b31;
-                        const int64_t v36 = v30 + v22;
+                        const int64_t v36 = v30 + v23;
                         b18_adds = 0; og_store_float64(b18 + v36 * OG_LANES, v35, OG_LANES);
                         OG_STEP
                     }
@@ -512,7 +512,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_gram_7d1ee2b8e3) = {
+const og_kernel OG_EXPORT(k_gram_2bd0d15fbb) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

@@ -6,10 +6,10 @@ OG_MIN_f(float64, double)
 OG_PROD_f(float64, double)
 OG_SUM_f(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_summary_b0edc13686
+#define OG_KERNEL k_summary_f5a5af7f6f
 
 
-static const char *k_summary_b0edc13686_stage0(const og_tile *tile) {
+static const char *k_summary_f5a5af7f6f_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -40,7 +40,7 @@ static const char *k_summary_b0edc13686_stage0(const og_tile *tile) {
                     const og_float64 v1 = og_load_float64(p1 + i, lanes);
                     const og_int64 v2 = og_positions(tile->start + i, lanes);
                     const og_float64 v3 = v0 * v0;
-                    const og_float64 v5 = OG_CAST(float64, v2);
+                    const og_float64 v5 = OG_CONVERTED(float64, v2);
                     const og_float64 v6 = og_where_float64(v4, v5, v1);
                     const og_float64 v7 = v3 * v6;
                     part0 = og_sum_float64_add(part0, v7, lanes);
@@ -68,7 +68,7 @@ static const char *k_summary_b0edc13686_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_b0edc13686_stage1(const og_tile *tile) {
+static const char *k_summary_f5a5af7f6f_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -93,7 +93,7 @@ static const char *k_summary_b0edc13686_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_b0edc13686_columns0(const og_tile *tile) {
+static const char *k_summary_f5a5af7f6f_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -122,7 +122,7 @@ static const char *k_summary_b0edc13686_columns0(const og_tile *tile) {
                 const og_float64 v1 = og_load_float64(p1 + i, lanes);
                 const og_int64 v2 = og_splat_int64(position);
                 const og_float64 v3 = v0 * v0;
-                const og_float64 v5 = OG_CAST(float64, v2);
+                const og_float64 v5 = OG_CONVERTED(float64, v2);
                 const og_float64 v6 = og_where_float64(v4, v5, v1);
                 const og_float64 v7 = v3 * v6;
                 part0[k] = og_sum_float64_add(part0[k], v7, OG_LANES);
@@ -139,7 +139,7 @@ static const char *k_summary_b0edc13686_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_b0edc13686) = {
+const og_kernel OG_EXPORT(k_summary_f5a5af7f6f) = {
     .cost = 18,
     .slot_count = 7,
     .slots = (const og_slot[]){
@@ -153,8 +153,8 @@ const og_kernel OG_EXPORT(k_summary_b0edc13686) = {
     },
     .stage_count = 2,
     .stages = (const og_stage[]){
-        {k_summary_b0edc13686_stage0, OG_SWEEP, k_summary_b0edc13686_columns0},
-        {k_summary_b0edc13686_stage1, OG_MAP},
+        {k_summary_f5a5af7f6f_stage0, OG_SWEEP, k_summary_f5a5af7f6f_columns0},
+        {k_summary_f5a5af7f6f_stage1, OG_MAP},
 
     },
 };

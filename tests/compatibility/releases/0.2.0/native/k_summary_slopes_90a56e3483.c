@@ -7,10 +7,10 @@ OG_MIN_f(float64, double)
 OG_PROD_f(float64, double)
 OG_SUM_f(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_summary_slopes_955a76df57
+#define OG_KERNEL k_summary_slopes_90a56e3483
 
 
-static const char *k_summary_slopes_955a76df57_stage0(const og_tile *tile) {
+static const char *k_summary_slopes_90a56e3483_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -95,7 +95,7 @@ static const char *k_summary_slopes_955a76df57_stage0(const og_tile *tile) {
                     const og_float64 v27 = og_log_float64(v24);
                     const og_int64 v2 = og_positions(tile->start + i, lanes);
                     const og_float64 v3 = v0 * v0;
-                    const og_float64 v5 = OG_CAST(float64, v2);
+                    const og_float64 v5 = OG_CONVERTED(float64, v2);
                     const og_float64 v6 = og_where_float64(v4, v5, v1);
                     const og_float64 v7 = v3 * v6;
                     const og_float64 v11 = og_where_float64(v9, v10, v8);
@@ -155,7 +155,7 @@ static const char *k_summary_slopes_955a76df57_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_955a76df57_stage1(const og_tile *tile) {
+static const char *k_summary_slopes_90a56e3483_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(8);
@@ -189,7 +189,7 @@ static const char *k_summary_slopes_955a76df57_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_955a76df57_stage2(const og_tile *tile) {
+static const char *k_summary_slopes_90a56e3483_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(8);
     OG_SLOT(11);
@@ -226,7 +226,7 @@ static const char *k_summary_slopes_955a76df57_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_955a76df57_stage3(const og_tile *tile) {
+static const char *k_summary_slopes_90a56e3483_stage3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -308,7 +308,7 @@ static const char *k_summary_slopes_955a76df57_stage3(const og_tile *tile) {
                 const og_int64 v2 = og_positions(tile->start + i, lanes);
                 const og_float64 v3 = v0 * v0;
                 v3_held[k] = v3;
-                const og_float64 v5 = OG_CAST(float64, v2);
+                const og_float64 v5 = OG_CONVERTED(float64, v2);
                 const og_float64 v6 = og_where_float64(v4, v5, v1);
                 v6_held[k] = v6;
                 const og_bool v30 = OG_TEST(v0 == v29);
@@ -383,7 +383,7 @@ static const char *k_summary_slopes_955a76df57_stage3(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_955a76df57_stage4(const og_tile *tile) {
+static const char *k_summary_slopes_90a56e3483_stage4(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -408,7 +408,7 @@ static const char *k_summary_slopes_955a76df57_stage4(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_955a76df57_columns0(const og_tile *tile) {
+static const char *k_summary_slopes_90a56e3483_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -493,7 +493,7 @@ static const char *k_summary_slopes_955a76df57_columns0(const og_tile *tile) {
                 const og_float64 v27 = og_log_float64(v24);
                 const og_int64 v2 = og_splat_int64(position);
                 const og_float64 v3 = v0 * v0;
-                const og_float64 v5 = OG_CAST(float64, v2);
+                const og_float64 v5 = OG_CONVERTED(float64, v2);
                 const og_float64 v6 = og_where_float64(v4, v5, v1);
                 const og_float64 v7 = v3 * v6;
                 const og_float64 v11 = og_where_float64(v9, v10, v8);
@@ -529,7 +529,7 @@ static const char *k_summary_slopes_955a76df57_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_955a76df57_columns1(const og_tile *tile) {
+static const char *k_summary_slopes_90a56e3483_columns1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(8);
@@ -559,7 +559,7 @@ static const char *k_summary_slopes_955a76df57_columns1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_955a76df57_columns3(const og_tile *tile) {
+static const char *k_summary_slopes_90a56e3483_columns3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -647,7 +647,7 @@ static const char *k_summary_slopes_955a76df57_columns3(const og_tile *tile) {
                 const og_int64 v2 = og_splat_int64(position);
                 const og_float64 v3 = v0 * v0;
                 v3_held[k] = v3;
-                const og_float64 v5 = OG_CAST(float64, v2);
+                const og_float64 v5 = OG_CONVERTED(float64, v2);
                 const og_float64 v6 = og_where_float64(v4, v5, v1);
                 v6_held[k] = v6;
                 const og_bool v30 = OG_TEST(v0 == v29);
@@ -726,7 +726,7 @@ static const char *k_summary_slopes_955a76df57_columns3(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_slopes_955a76df57) = {
+const og_kernel OG_EXPORT(k_summary_slopes_90a56e3483) = {
     .cost = 248,
     .slot_count = 22,
     .slots = (const og_slot[]){
@@ -755,11 +755,11 @@ const og_kernel OG_EXPORT(k_summary_slopes_955a76df57) = {
     },
     .stage_count = 5,
     .stages = (const og_stage[]){
-        {k_summary_slopes_955a76df57_stage0, OG_KEEPING_SWEEP, k_summary_slopes_955a76df57_columns0},
-        {k_summary_slopes_955a76df57_stage1, OG_SWEEP, k_summary_slopes_955a76df57_columns1},
-        {k_summary_slopes_955a76df57_stage2, OG_MAP},
-        {k_summary_slopes_955a76df57_stage3, OG_SWEEP, k_summary_slopes_955a76df57_columns3},
-        {k_summary_slopes_955a76df57_stage4, OG_MAP},
+        {k_summary_slopes_90a56e3483_stage0, OG_KEEPING_SWEEP, k_summary_slopes_90a56e3483_columns0},
+        {k_summary_slopes_90a56e3483_stage1, OG_SWEEP, k_summary_slopes_90a56e3483_columns1},
+        {k_summary_slopes_90a56e3483_stage2, OG_MAP},
+        {k_summary_slopes_90a56e3483_stage3, OG_SWEEP, k_summary_slopes_90a56e3483_columns3},
+        {k_summary_slopes_90a56e3483_stage4, OG_MAP},
 
     },
 };

@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_d9d352de77
+#define OG_KERNEL k_smooth_68f35b8afa
 
 
 typedef struct {
@@ -77,7 +77,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 const int64_t b10_size = v1;
                 const int64_t v8 = i;
                 og_load_slices_float64(b9, b9_copy, (double *)(tile->data[0] + v8 * tile->step[0]), tile->step[0] / (ptrdiff_t)sizeof(double), v2, lanes);
-                memset(b10, 0, v1 * OG_LANES * sizeof(double));
+                OG_CLEAR_VECTORS(float64, b10, v1);
                 int b10_adds = 1;
                 for (int64_t v11 = 0; v11 < v1; v11++) {
                     const int64_t v12 = v11 + ((int64_t)2);
@@ -100,7 +100,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_d9d352de77) = {
+const og_kernel OG_EXPORT(k_smooth_68f35b8afa) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,
@@ -115,7 +115,7 @@ const og_kernel OG_EXPORT(k_smooth_d9d352de77) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_505df4e55a
+#define OG_KERNEL k_smooth_8f13b764c8
 
 
 typedef struct {
@@ -263,7 +263,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 double * b13 = (double *)(tile->data[1] + v11 * tile->step[1]);
                 const int64_t b13_step = tile->step[1] / (ptrdiff_t)sizeof(double);
                 og_load_slices_float64(b14, b14_copy, (double *)(tile->data[2] + v11 * tile->step[2]), tile->step[2] / (ptrdiff_t)sizeof(double), v1, lanes);
-                memset(b15, 0, v2 * OG_LANES * sizeof(double));
+                OG_CLEAR_VECTORS(float64, b15, v2);
                 int b15_adds = 1;
                 for (int64_t v16 = ((int64_t)2); v16 < v1; v16++) {
                     og_float64 b17 = (og_float64){0};
@@ -346,7 +346,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_505df4e55a) = {
+const og_kernel OG_EXPORT(k_smooth_8f13b764c8) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 4,

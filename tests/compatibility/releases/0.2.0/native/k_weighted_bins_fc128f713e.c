@@ -10,7 +10,7 @@ OG_SCATTERED(float64, double)
 OG_TRANSPOSED(float64, double)
 OG_TRANSPOSED(int64, int64_t)
 #undef OG_KERNEL
-#define OG_KERNEL k_weighted_bins_b4861ae557
+#define OG_KERNEL k_weighted_bins_fc128f713e
 
 
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
@@ -130,7 +130,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 const int64_t b12_step = tile->step[0] / (ptrdiff_t)sizeof(double);
                 int64_t * b13 = (int64_t *)(tile->data[1] + v11 * tile->step[1]);
                 const int64_t b13_step = tile->step[1] / (ptrdiff_t)sizeof(int64_t);
-                memset(b14, 0, ((int64_t)3) * OG_LANES * sizeof(double));
+                OG_CLEAR_VECTORS(float64, b14, ((int64_t)3));
                 int b14_adds = 1;
                 og_window window0 = {OG_NO_WINDOW, .streams = 0}; og_lines_float64 window0_lines;
                 og_window window1 = {OG_NO_WINDOW, .streams = 0}; og_lines_int64 window1_lines;
@@ -232,7 +232,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_weighted_bins_b4861ae557) = {
+const og_kernel OG_EXPORT(k_weighted_bins_fc128f713e) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 4,

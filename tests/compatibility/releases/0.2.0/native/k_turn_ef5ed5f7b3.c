@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_turn_6dbf18f989
+#define OG_KERNEL k_turn_ef5ed5f7b3
 
 
 typedef struct {
@@ -85,7 +85,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 const int64_t b11_size = v3;
                 const int64_t v9 = i;
                 og_load_slices_float64(b10, b10_copy, (double *)(tile->data[0] + v9 * tile->step[0]), tile->step[0] / (ptrdiff_t)sizeof(double), v3, lanes);
-                memset(b11, 0, v3 * OG_LANES * sizeof(double));
+                OG_CLEAR_VECTORS(float64, b11, v3);
                 int b11_adds = 1;
                 for (int64_t v12 = 0; v12 < v1; v12++) {
                     const int64_t v13 = v2 - v12;
@@ -118,7 +118,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_turn_6dbf18f989) = {
+const og_kernel OG_EXPORT(k_turn_ef5ed5f7b3) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

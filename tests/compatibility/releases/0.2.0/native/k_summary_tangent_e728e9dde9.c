@@ -8,10 +8,10 @@ OG_MIN_f(float64, double)
 OG_PROD_f(float64, double)
 OG_SUM_f(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_summary_tangent_a54b235a97
+#define OG_KERNEL k_summary_tangent_e728e9dde9
 
 
-static const char *k_summary_tangent_a54b235a97_stage0(const og_tile *tile) {
+static const char *k_summary_tangent_e728e9dde9_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -106,7 +106,7 @@ static const char *k_summary_tangent_a54b235a97_stage0(const og_tile *tile) {
                     const og_float64 v27 = og_log_float64(v24);
                     const og_int64 v2 = og_positions(tile->start + i, lanes);
                     const og_float64 v3 = v0 * v0;
-                    const og_float64 v5 = OG_CAST(float64, v2);
+                    const og_float64 v5 = OG_CONVERTED(float64, v2);
                     const og_float64 v6 = og_where_float64(v4, v5, v1);
                     const og_float64 v11 = og_where_float64(v9, v10, v8);
                     const og_bool v22 = OG_TEST(v21 > v8);
@@ -171,7 +171,7 @@ static const char *k_summary_tangent_a54b235a97_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_a54b235a97_stage1(const og_tile *tile) {
+static const char *k_summary_tangent_e728e9dde9_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(6);
     OG_SLOT(8);
@@ -197,7 +197,7 @@ static const char *k_summary_tangent_a54b235a97_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_a54b235a97_stage2(const og_tile *tile) {
+static const char *k_summary_tangent_e728e9dde9_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -363,7 +363,7 @@ static const char *k_summary_tangent_a54b235a97_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_a54b235a97_stage3(const og_tile *tile) {
+static const char *k_summary_tangent_e728e9dde9_stage3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(4);
     OG_SLOT(5);
@@ -409,7 +409,7 @@ static const char *k_summary_tangent_a54b235a97_stage3(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_a54b235a97_columns0(const og_tile *tile) {
+static const char *k_summary_tangent_e728e9dde9_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -506,7 +506,7 @@ static const char *k_summary_tangent_a54b235a97_columns0(const og_tile *tile) {
                 const og_float64 v27 = og_log_float64(v24);
                 const og_int64 v2 = og_splat_int64(position);
                 const og_float64 v3 = v0 * v0;
-                const og_float64 v5 = OG_CAST(float64, v2);
+                const og_float64 v5 = OG_CONVERTED(float64, v2);
                 const og_float64 v6 = og_where_float64(v4, v5, v1);
                 const og_float64 v11 = og_where_float64(v9, v10, v8);
                 const og_bool v22 = OG_TEST(v21 > v8);
@@ -549,7 +549,7 @@ static const char *k_summary_tangent_a54b235a97_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_a54b235a97_columns2(const og_tile *tile) {
+static const char *k_summary_tangent_e728e9dde9_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -704,7 +704,7 @@ static const char *k_summary_tangent_a54b235a97_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_tangent_a54b235a97) = {
+const og_kernel OG_EXPORT(k_summary_tangent_e728e9dde9) = {
     .cost = 244,
     .slot_count = 23,
     .slots = (const og_slot[]){
@@ -734,10 +734,10 @@ const og_kernel OG_EXPORT(k_summary_tangent_a54b235a97) = {
     },
     .stage_count = 4,
     .stages = (const og_stage[]){
-        {k_summary_tangent_a54b235a97_stage0, OG_KEEPING_SWEEP, k_summary_tangent_a54b235a97_columns0},
-        {k_summary_tangent_a54b235a97_stage1, OG_MAP},
-        {k_summary_tangent_a54b235a97_stage2, OG_SWEEP, k_summary_tangent_a54b235a97_columns2},
-        {k_summary_tangent_a54b235a97_stage3, OG_MAP},
+        {k_summary_tangent_e728e9dde9_stage0, OG_KEEPING_SWEEP, k_summary_tangent_e728e9dde9_columns0},
+        {k_summary_tangent_e728e9dde9_stage1, OG_MAP},
+        {k_summary_tangent_e728e9dde9_stage2, OG_SWEEP, k_summary_tangent_e728e9dde9_columns2},
+        {k_summary_tangent_e728e9dde9_stage3, OG_MAP},
 
     },
 };

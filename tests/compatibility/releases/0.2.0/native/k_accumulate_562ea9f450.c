@@ -3,10 +3,10 @@
 #include "opgen_vector.h"
 
 #undef OG_KERNEL
-#define OG_KERNEL k_accumulate_660dc970fc
+#define OG_KERNEL k_accumulate_562ea9f450
 
 
-static const char *k_accumulate_660dc970fc_stage0(const og_tile *tile) {
+static const char *k_accumulate_562ea9f450_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -22,9 +22,9 @@ static const char *k_accumulate_660dc970fc_stage0(const og_tile *tile) {
     OG_EACH_LIGHT(0, rows,
         const og_int32 v1 = og_load_int32(p1 + i, lanes);
         const og_int32 v0 = og_load_int32(p0 + i, lanes);
-        const og_float64 v3 = OG_CAST(float64, v1);
+        const og_float64 v3 = OG_CONVERTED(float64, v1);
         const og_float64 v4 = v2 * v3;
-        const og_float64 v5 = OG_CAST(float64, v0);
+        const og_float64 v5 = OG_CONVERTED(float64, v0);
         const og_float64 v6 = v5 + v4;
         OG_RESULT(float64, 2, v6);
         OG_PREFETCH(int32_t, 0, 0);
@@ -34,7 +34,7 @@ static const char *k_accumulate_660dc970fc_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_accumulate_660dc970fc) = {
+const og_kernel OG_EXPORT(k_accumulate_562ea9f450) = {
     .cost = 16,
     .slot_count = 3,
     .slots = (const og_slot[]){
@@ -44,7 +44,7 @@ const og_kernel OG_EXPORT(k_accumulate_660dc970fc) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_accumulate_660dc970fc_stage0, OG_MAP},
+        {k_accumulate_562ea9f450_stage0, OG_MAP},
 
     },
 };

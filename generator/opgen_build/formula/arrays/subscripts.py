@@ -13,7 +13,7 @@ from ..ir.indices import substituted
 from ..ir.kinds import Kind
 from ..ir.promotion import cast, unmarked
 from ..ir.sizes import is_known
-from ..ir.statements import Store
+from ..ir.statements import ENDLESS, Store
 from .broadcasting import (
     broadcast_to,
     checks_if_empty,
@@ -94,12 +94,12 @@ def range_length(
     if distance.level > Level.HOST and not is_known(low, 0) and writer.bounds.may_wrap(distance):
         distance = sizes.where(sizes.less(low, high), distance, 0)
         if saturates:
-            distance = sizes.where(sizes.less(distance, 0), 2**63 - 1, distance)
+            distance = sizes.where(sizes.less(distance, 0), ENDLESS, distance)
         else:
             checks = writer.check(sizes.less(distance, 0), "the ends of a range are too far apart")
             distance = writer.checked(distance, checks)
     elif saturates:
-        distance = sizes.smaller(distance, 2**63 - 1)
+        distance = sizes.smaller(distance, ENDLESS)
     backward = sizes.subtract(0, sizes.larger(step, 1 - 2**63) if step.level > Level.HOST else step)
     return writer.size(sizes.steps(distance, sizes.where(is_backward, backward, step)))
 

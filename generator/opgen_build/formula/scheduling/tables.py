@@ -20,7 +20,7 @@ from .scopes import Scopes
 
 _COSTLY = 4  # an operation on floats that takes longer than to read a table
 _LONGEST = 16 * limits.LOOP_DIMENSION  # a length that may pass it is not bounded by an array's
-_SHORT = 1024
+_SHORT = 1024  # the same for a length from an attribute, whose range says nothing of the arrays
 
 
 class Table(NamedTuple):

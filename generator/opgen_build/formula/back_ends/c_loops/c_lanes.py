@@ -251,12 +251,13 @@ class LaneValues:
             return self.name(node.buffer)
         if node.type != "int64" and self.lanes.varying.isdisjoint(node.args):
             # Indices stay out of vectors, where their 64 bits would halve the lanes of float32.
-            if found := self.of_rising(node):
-                return found
-            each = self.on_numbers(node, [*map(self.lane, node.args)])
-            return f"OG_LANEWISE({node.type}, {each})"
+            return self.of_rising(node) or self.lane_by_lane(node)
         self.math |= definitions([node])
         return on_vectors(node, [*map(self.vector, node.args)])
+
+    def lane_by_lane(self, node: Node) -> str:
+        each = self.on_numbers(node, [*map(self.lane, node.args)])
+        return f"OG_LANEWISE({node.type}, {each})"
 
     def of_rising(self, node: Node) -> str | None:
         """A comparison or a conversion of indices that rise by small strides."""
@@ -275,8 +276,7 @@ class LaneValues:
         tests = [f"og_is_extreme({self.name(arg)})" for arg in rising if self.bounds.may_wrap(arg)]
         if not tests:
             return found
-        each = self.on_numbers(node, [*map(self.lane, node.args)])
-        return f"(OG_UNLIKELY({' || '.join(tests)}) ? OG_LANEWISE(bool, {each}) : {found})"
+        return f"(OG_UNLIKELY({' || '.join(tests)}) ? {self.lane_by_lane(node)} : {found})"
 
     def sum_with(self, total: str, term: Node, mask: str = "") -> str:
         """A vector plus a term, in the lanes of a mask. A product is not rounded first."""

@@ -1,7 +1,6 @@
 /* Runs a call: divides its tiles among threads, and gives each thread its buffers. */
 #include "engine.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "copying.h"
@@ -80,7 +79,7 @@ static int run_call(og_call *call) {
     size_t bytes;
     if (__builtin_mul_overflow(job.worker_bytes, job.workers, &bytes)) return 0;
     job.memory = small;
-    if (bytes > sizeof small && posix_memalign((void **)&job.memory, 64, bytes)) return 0;
+    if (bytes > sizeof small && !(job.memory = og_allocate(NULL, bytes))) return 0;
     for (int index = 0; index < job.workers; index++) prepare_worker(&job, index);
 
     ptrdiff_t rows = job.layout.rows;
@@ -91,7 +90,7 @@ static int run_call(og_call *call) {
     else
         for (ptrdiff_t row = 0; row < rows; row++) og_run_long_row(&job, row, 0, job.workers);
     og_unpoison(job.memory, bytes);
-    if (job.memory != small) free(job.memory);
+    if (job.memory != small) og_release(NULL, job.memory, bytes);
     return 1;
 }
 
@@ -135,7 +134,7 @@ static int run_tiny(const og_call *call) {
         og_unpoison(data[slot], rows * step[slot]);
     og_tile tile = {rows, 0, length, data, step, call->scalars, ahead, step, 0, 0, 0, og_goes_on,
                     call->watch, 1, og_parallel, og_report, og_python.fail,
-                    og_allocate_temporary, og_release_temporary};
+                    og_allocate, og_release};
     for (int stage = 0; stage < kernel->stage_count; stage++) {
         const char *outcome = kernel->stages[stage].run(&tile);
         if (outcome != OG_DONE && !og_report(call->watch, outcome)) break;

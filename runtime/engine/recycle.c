@@ -11,12 +11,24 @@
 
 #define KEPT_BLOCKS 8
 #define KEPT_BYTES ((size_t)256 << 20)
+#define LINE ((size_t)64)
 #define HUGE_PAGE ((size_t)2 << 20)
+
+/* Blocks on huge pages start at different offsets, since arrays that all start at a page's edge
+ * compete for the same sets of every cache. An odd count of lines parts them in small caches too. */
+#define OFFSETS 16
+#define OFFSET_STEP (197 * LINE)
+
+/* It lies just before a block's data. */
+typedef struct {
+    void *start; /* what to free */
+    size_t size;
+} header;
 
 /* Freed blocks that are kept for reuse, oldest first. */
 static struct { void *data; size_t size; } kept[KEPT_BLOCKS];
 static int kept_count;
-static size_t kept_bytes;
+static size_t kept_bytes, huge_blocks;
 
 /* Guards the blocks, since free-threaded Python has no GIL. A fork waits for the lock, or its child
  * could inherit it locked. */
@@ -26,6 +38,38 @@ static void unlock(void) { pthread_mutex_unlock(&mutex); }
 
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock, unlock, unlock); }
 
+static void *with_header(char *start, char *data, size_t size) {
+    ((header *)data)[-1] = (header){start, size};
+    og_poison(start, data - start);
+    return data;
+}
+
+static header header_of(void *data) {
+    og_unpoison((header *)data - 1, sizeof(header));
+    header found = ((header *)data)[-1];
+    og_poison((header *)data - 1, sizeof(header));
+    return found;
+}
+
+/* From malloc, which is several times as quick as posix_memalign. */
+static void *new_block(size_t size) {
+    char *start = malloc(size + LINE + sizeof(header));
+    if (!start) return NULL;
+    char *data = (char *)((uintptr_t)(start + sizeof(header) + LINE - 1) & -LINE);
+    og_poison(data + size, start + LINE + sizeof(header) - data);
+    return with_header(start, data, size);
+}
+
+static void *new_huge_block(size_t size) {
+    size_t offset = (1 + huge_blocks++ % OFFSETS) * OFFSET_STEP;
+    void *start;
+    if (posix_memalign(&start, HUGE_PAGE, offset + size)) return NULL;
+#ifdef MADV_HUGEPAGE
+    madvise(start, offset + size, MADV_HUGEPAGE);
+#endif
+    return with_header(start, (char *)start + offset, size);
+}
+
 static void *take(int index) {
     void *data = kept[index].data;
     og_unpoison(data, kept[index].size);
@@ -34,61 +78,49 @@ static void *take(int index) {
     return data;
 }
 
-static void *allocate(size_t size) {
+static void *large_block(size_t size) {
     for (int index = kept_count - 1; index >= 0; index--)
         if (kept[index].size == size) return take(index);
-    void *data;
-    while (posix_memalign(&data, size < 2 * HUGE_PAGE ? 64 : HUGE_PAGE, size)) {
-        if (!kept_count) return NULL;
-        free(take(0));
+    for (;; free(header_of(take(0)).start)) {
+        void *data = size < 2 * HUGE_PAGE ? new_block(size) : new_huge_block(size);
+        if (data || !kept_count) return data;
     }
-#ifdef MADV_HUGEPAGE
-    if (size >= 2 * HUGE_PAGE) madvise(data, size, MADV_HUGEPAGE);
-#endif
-    return data;
 }
 
 void *og_allocate(void *context, size_t size) {
-    void *data;
-    if (size < OG_LARGE_RESULT) return posix_memalign(&data, 64, size) ? NULL : data;
+    if (size > PTRDIFF_MAX) return NULL;
+    if (size < OG_LARGE_RESULT) return new_block(size);
     lock();
-    data = allocate(size);
+    void *data = large_block(size);
     unlock();
     return data;
 }
 
-/* A small one comes from malloc, which is several times as quick as posix_memalign. The address of
- * that block lies before it. */
-void *og_allocate_temporary(void *context, size_t size) {
-    if (size >= OG_LARGE_RESULT) return og_allocate(context, size);
-    char *block = malloc(size + 64 + sizeof block);
-    if (!block) return NULL;
-    char *data = (char *)((uintptr_t)(block + sizeof block + 63) & -64);
-    memcpy(data - sizeof block, &block, sizeof block);
-    og_poison(block, data - block);
-    og_poison(data + size, block + 64 + sizeof block - data);
-    return data;
-}
-
-void og_release_temporary(void *context, void *data, size_t size) {
-    if (size >= OG_LARGE_RESULT) return og_release(context, data, size);
-    og_unpoison((void **)data - 1, sizeof data);
-    free(((void **)data)[-1]);
-}
-
 void *og_allocate_zeros(void *context, size_t count, size_t item_size) {
-    return calloc(count, item_size);
+    size_t size;
+    void *data = __builtin_mul_overflow(count, item_size, &size) ? NULL : og_allocate(context, size);
+    return data ? memset(data, 0, size) : NULL;
 }
 
-void *og_reallocate(void *context, void *data, size_t size) { return realloc(data, size); }
+void *og_reallocate(void *context, void *data, size_t size) {
+    void *moved = og_allocate(context, size);
+    if (!moved || !data) return moved;
+    size_t old_size = header_of(data).size;
+    memcpy(moved, data, size < old_size ? size : old_size);
+    og_release(context, data, old_size);
+    return moved;
+}
 
 void og_release(void *context, void *data, size_t size) {
-    if (size < OG_LARGE_RESULT || size > KEPT_BYTES) return free(data);
+    if (!data) return;
+    header block = header_of(data);
+    if (block.size < OG_LARGE_RESULT || block.size > KEPT_BYTES) return free(block.start);
     lock();
-    while (kept_count == KEPT_BLOCKS || kept_bytes + size > KEPT_BYTES) free(take(0));
-    og_poison(data, size);
+    while (kept_count == KEPT_BLOCKS || kept_bytes + block.size > KEPT_BYTES)
+        free(header_of(take(0)).start);
+    og_poison(data, block.size);
     kept[kept_count].data = data;
-    kept[kept_count++].size = size;
-    kept_bytes += size;
+    kept[kept_count++].size = block.size;
+    kept_bytes += block.size;
     unlock();
 }

@@ -7,14 +7,10 @@
 
 #define OG_LARGE_RESULT ((size_t)1 << 17)
 
-/* They have the signatures of NumPy's PyDataMemAllocator. */
+/* They have the signatures of NumPy's PyDataMemAllocator. A block starts at a cache line. */
 void *og_allocate(void *context, size_t size);
 void *og_allocate_zeros(void *context, size_t count, size_t item_size);
 void *og_reallocate(void *context, void *data, size_t size);
 void og_release(void *context, void *data, size_t size);
-
-/* For a kernel's temporary arrays, which start at a cache line. */
-void *og_allocate_temporary(void *context, size_t size);
-void og_release_temporary(void *context, void *data, size_t size);
 
 #endif

@@ -30,7 +30,7 @@ og_tile og_tile_of(const job *job, const worker *self, ptrdiff_t rows, ptrdiff_t
                      call->kernel->flags & OG_LOOPS ? job->layout.streamed : 0,
                      job->segments > 1, og_goes_on, call->watch,
                      job->own_threads, og_parallel, og_report, og_python.fail,
-                     og_allocate_temporary, og_release_temporary, job->layout.distance,
+                     og_allocate, og_release, job->layout.distance,
                      job->layout.halves, job->layout.half};
 }
 

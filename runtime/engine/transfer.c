@@ -4,7 +4,10 @@
 #include <stdlib.h>
 
 #include "accumulate.h"
+#include "pool.h"
 #include "transpose.h"
+
+#define PIECE 32768 /* elements of a large slice that one thread moves at once */
 
 /* Runs that lie `step` bytes apart. In a buffer, each run is contiguous. */
 typedef struct {
@@ -66,18 +69,46 @@ static char *move_slice(og_run buffer, og_run array, const og_operand *operand, 
     return buffer.data;
 }
 
+typedef struct {
+    og_run buffer, array;
+    const og_operand *operand;
+    ptrdiff_t lines, line_size; /* a piece's length along the first axis, and the elements of each */
+    int store;
+} pieces;
+
+static void move_piece(void *context, ptrdiff_t piece, int worker) {
+    pieces own = *(const pieces *)context;
+    og_operand part = *own.operand;
+    ptrdiff_t first = piece * own.lines;
+    part.core_shape[0] = MIN(own.lines, part.core_shape[0] - first);
+    own.buffer.data += first * own.line_size * own.buffer.stride;
+    own.array.data += first * part.core_stride[0];
+    move_slice(own.buffer, own.array, &part, 0, own.store);
+}
+
+/* Moves a slice on the threads that its kernel will use. */
+static void move_large_slice(og_run buffer, og_run array, const og_operand *operand, ptrdiff_t size,
+                             const og_tile *tile, int store) {
+    ptrdiff_t line_size = size / operand->core_shape[0], lines = CEIL_DIV(PIECE, line_size);
+    og_parallel(move_piece, &(pieces){buffer, array, operand, lines, line_size, store},
+                CEIL_DIV(operand->core_shape[0], lines), tile->threads, tile->watch);
+}
+
 /* Moves `rows` rows that lie `array.stride` apart. */
 static void move_rows(const og_layout *layout, int slot, og_run buffer, og_run array,
                       ptrdiff_t rows, const og_tile *tile, int store) {
     const og_operand *operand = &layout->call->operands[slot];
     ptrdiff_t pitch = layout->slots[slot].pitch, step = array.stride;
     if (operand->core_ndim == 0) return move(buffer, array, operand, rows, store);
-    if (operand->core_ndim > 1) {
+    int whole_slices = layout->call->kernel->flags & OG_WHOLE_SLICES;
+    ptrdiff_t size = layout->slots[slot].size;
+    int is_shared = whole_slices && tile->threads > 1 && size >= 2 * PIECE;
+    if (operand->core_ndim > 1 || is_shared) {
         for (ptrdiff_t row = 0; row < rows; row++, buffer.data += pitch, array.data += step)
-            move_slice(buffer, array, operand, 0, store);
+            if (is_shared) move_large_slice(buffer, array, operand, size, tile, store);
+            else move_slice(buffer, array, operand, 0, store);
         return;
     }
-    int whole_slices = layout->call->kernel->flags & OG_WHOLE_SLICES;
     ptrdiff_t length = whole_slices ? operand->core_shape[0] : tile->length;
     ptrdiff_t along = operand->core_stride[0];
     array.data += tile->start * along;

@@ -62,10 +62,8 @@ class ExtensionBuilder:
             formulas = native_files.render_formulas(self.package).items()
             for name, text in sorted(formulas, key=lambda each: -len(each[1])):
                 source = self.cache.text(Path(name).stem, ".c", text)
-                for isa, flags in isas.items():
-                    jobs.append(
-                        pool.submit(self.compile, source, ["-O2", f"-DOG_ISA={isa}", *flags])
-                    )
+                for flags in map(self.toolchain.for_formulas, isas):
+                    jobs.append(pool.submit(self.compile, source, flags))
             probe = pool.submit(build_probe, self.toolchain, includes, self.cache)
             with progress(as_completed(jobs), len(jobs)) as finished:
                 for job in finished:

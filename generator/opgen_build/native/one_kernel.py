@@ -29,7 +29,7 @@ def _toolchain_for(*_: str | None) -> Toolchain:
 def compile_kernel(source: Path, isa: str, shared: Path) -> bytes:
     """The files beside `source` with its stem are the same for many kernels, and go to `shared`."""
     toolchain, cache = current_toolchain(), Cache(shared)
-    flags = ["-O2", "-pipe", f"-DOG_ISA={isa}", *toolchain.isas.get(isa, ())]
+    flags = toolchain.for_formulas(isa)
 
     def write(path: Path, output: Path) -> None:
         run([*toolchain.compiler(flags), "-c", str(path), "-o", str(output)], f"compiling {path}")

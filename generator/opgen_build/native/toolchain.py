@@ -30,6 +30,13 @@ _SEMANTICS = (
     "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-Wno-psabi",
     "-Werror=implicit-function-declaration",
 )  # fmt: skip
+# Passes of GCC that take a seventh of a build, and find next to nothing in generated kernels.
+_GCC_SHORTCUTS = (
+    "-ftrack-macro-expansion=0", "--param=ggc-min-heapsize=500000", "-fno-schedule-insns2",
+    "-fno-rerun-cse-after-loop", "-fno-cse-follow-jumps", "-fno-ipa-icf", "-fno-tree-pta",
+    "-fno-crossjumping", "-fno-tree-tail-merge", "-fno-store-merging",
+    "-fno-expensive-optimizations",
+)  # fmt: skip
 _AVX2 = ("-mavx2", "-mfma")
 _X86_ISAS = {
     "baseline": ("-O1",),  # few processors run it, and this nearly halves its time to build
@@ -79,6 +86,11 @@ class Toolchain:
     def isas(self) -> dict[str, tuple[str, ...]]:
         """The instruction sets that formulas are compiled for. The engine picks one at run time."""
         return _X86_ISAS if self.target.startswith(("x86_64", "amd64")) else {"baseline": ()}
+
+    def for_formulas(self, isa: str) -> list[str]:
+        """The flags of a formula's kernels."""
+        shortcuts = _GCC_SHORTCUTS if "Free Software Foundation" in self.identity else ()
+        return ["-O2", "-pipe", *shortcuts, f"-DOG_ISA={isa}", *self.isas.get(isa, ())]
 
     def compiler(self, flags: Sequence[str]) -> list[str]:
         own = [f"-I{INCLUDE}", f"-ffile-prefix-map={INCLUDE}=."]

@@ -22,6 +22,7 @@ from .. import to_torch
 from ..source import FamilyFunction, Source
 from .arguments import Split, carrying_order
 from .composite import Composite
+from .dispatch import running_dynamo
 from .eager import eager_plan
 from .functions import gives_one_tensor, outline, recipe_of
 from .operator import library, operator_for, unused_name
@@ -104,6 +105,8 @@ class TorchFunction(_CustomOp):  # type: ignore[misc]
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_dynamo_compiling():
             return opgen_call(self._key, *args, **kwargs)
+        if running_dynamo() is None:
+            return self._apply(args, kwargs)
         return _uncompiled_call(self, args, kwargs)
 
     def _apply(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

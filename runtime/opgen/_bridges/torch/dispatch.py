@@ -31,6 +31,17 @@ def _bits(*keys: Any) -> int:
 AUTOGRAD = _bits(_Key.AutogradCPU) & ~_bits(_Key.CPU)
 
 
+def _dynamo_finder() -> Callable[[], object]:
+    try:
+        return private("torch._C._dynamo.eval_frame:get_eval_frame_callback")  # type: ignore[no-any-return]
+    except ImportError:
+        return lambda: True
+
+
+# Gives None if Dynamo is off. It then need not be turned off, which takes as long as a small op.
+running_dynamo = _dynamo_finder()
+
+
 @functools.cache
 def key_finder() -> Callable[[Sequence[torch.Tensor]], int]:
     """A function that works out a call's dispatch keys, as torch would, and gives their bits.

@@ -68,7 +68,7 @@ cdef set unread_results(list tape):
     for _, call, _, _, _, sources, links in tape:
         unread.difference_update(leaves([*sources]))
         if call.op.kernel.is_native:  # its results are new arrays
-            read = call.op.grad.results_read(call.info)
+            read = call.op.grad.results_read_in(call)
             unread.update([link for at, link in enumerate(links) if at not in read])
     return unread
 

@@ -30,10 +30,11 @@ class FormulaVariant:
     scalars: PythonFunction | None = None
     native: CKernel | CLoopKernel | None = None
     formats: tuple[int, ...] = ()  # the indices of the dtype formats that it serves
-    ranges: Ranges = ()  # these four are as in the runtime's Variant
+    ranges: Ranges = ()  # these five are as in the runtime's Variant
     sequences: tuple[tuple[str, str], ...] = ()
     dtypes: tuple[str, ...] = ()
     shared: tuple[int, ...] = ()
+    saved: tuple[int, ...] = ()
     arrays: tuple[PythonFunction, ...] = ()  # its array form: the scalars, and the statements
 
 
@@ -86,7 +87,9 @@ def loop_variant(
 ) -> FormulaVariant:
     """The kernel of an explicit program with loops. Its scalars come from the `parameters`."""
     explicit, program = program, schedule_loops(program)
-    native, on_host = emit_c_loops(program), Program(program.graph, {}, {}, program.checks)
+    is_usual = is_native and not (explicit.is_tangent or explicit.is_spare)
+    native = emit_c_loops(program, is_usual and _has_halves(op) and program.graph.real == "float32")
+    on_host = Program(program.graph, {}, {}, program.checks)
     attributes = {arg.name for arg in op.attributes}
     tuples = [p for p in program.ports if p.name in attributes and p.role is Role.INPUT]
     tensors = [port for port in program.ports if port not in tuples]

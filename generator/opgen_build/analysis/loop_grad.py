@@ -27,7 +27,6 @@ class LoopGrad:
 
     kernels: Mapping[str, tuple[FormulaVariant, ...]]
     missing: Mapping[str, str]
-    saved: frozenset[str]
     without: frozenset[str]
     is_written: bool
     calls_written: bool
@@ -49,7 +48,6 @@ class LoopGrad:
                 if name not in missing
             },
             missing,
-            self.saved | other.saved,
             self.without | other.without,
             self.is_written or other.is_written,
             self.calls_written or other.calls_written,
@@ -101,15 +99,15 @@ def loop_grad(op: OpSpec, dtype_format: DtypeFormat, program: LoopProgram) -> Lo
                 arrays = emit_array_form(found.finished(), parameters(found))
                 kernels[name] = (replace(kernels[name][0], arrays=arrays),)
                 programs[f"{name} as arrays"] = found
-    saved = (
-        ret.name
-        for ret, port in zip(op.returns, derivatives.results, strict=True)
-        if any(found.reads(port) for found in programs.values())
-    )
+    for name, (variant,) in kernels.items():
+        forms = [programs[each] for each in (name, f"{name} as arrays") if each in programs]
+        results = enumerate(derivatives.results)
+        saved = tuple(at for at, port in results if any(found.reads(port) for found in forms))
+        kernels[name] = (replace(variant, saved=saved),)
     without = frozenset(derivatives.without_gradient())
     is_written = calls_written or bool(op.grad)
     unread = {} if is_written or "backward" not in programs else _unread(op, programs["backward"])
-    return LoopGrad(kernels, missing, frozenset(saved), without, is_written, calls_written, unread)
+    return LoopGrad(kernels, missing, without, is_written, calls_written, unread)
 
 
 def _unread(op: OpSpec, backward: Derived) -> dict[str, frozenset[str]]:

@@ -20,7 +20,7 @@ from ..formula.back_ends.c_functions import (
 )
 from ..formula.back_ends.c_kernel import CKernel
 from ..formula.back_ends.c_loops.c_lanes import transposing_lines
-from ..formula.back_ends.c_loops.c_writer import STAGE, CLoopKernel
+from ..formula.back_ends.c_loops.c_writer import HALF_STAGE, STAGE, CLoopKernel
 from ..spec.document import Text
 from .environment import render
 from .views import OpView, PackageView
@@ -101,7 +101,9 @@ class _Part(NamedTuple):
 
 def _part(symbol: str, kernel: CKernel | CLoopKernel) -> _Part:
     if isinstance(kernel, CLoopKernel):
-        return _Part(symbol, kernel, kernel.functions, [StageEntry(STAGE, "sweep")])
+        stages, halves = ([StageEntry(name, "sweep")] for name in (STAGE, HALF_STAGE))
+        second = kernel.half_functions
+        return _Part(symbol, kernel, kernel.functions, stages, second, halves * bool(second))
     return _Part(
         symbol,
         kernel,

@@ -71,6 +71,7 @@ class OpView:
                 parts
                 + _keywords(whole=variant.whole, ranges=variant.ranges, sequences=variant.sequences)
                 + _keywords(dtypes=variant.dtypes, shared=variant.shared, arrays=arrays)
+                + _keywords(saved=variant.saved)
             )
         return VariantSet(functions, forms, declarations)
 
@@ -160,7 +161,6 @@ class OpView:
         assert grad is not None
         return _keywords(
             missing=dict(grad.missing),
-            saved=tuple(sorted(grad.saved)),
             without=tuple(sorted(grad.without)),
             is_written=grad.is_written,
             calls_written=grad.calls_written,

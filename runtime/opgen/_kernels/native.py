@@ -69,6 +69,7 @@ class Variant(NamedTuple):
     shared: tuple[int, ...] = ()  # the tensors that it takes to be the same for all slices
     arrays: tuple[str, ...] = ()  # its functions in `__array_forms`: for the scalars, and the rest
     ranges: tuple[tuple[str, int, int], ...] = ()  # the attributes that must lie between two ends
+    saved: tuple[int, ...] = ()  # for a derivative: the op's results that it reads
 
     def is_in_range(self, call: Call) -> bool:
         for name, low, high in self.ranges:

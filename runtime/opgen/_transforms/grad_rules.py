@@ -150,6 +150,10 @@ class GradRule:
         """The returns that `pull_back` needs."""
         return range(len(info.returns))
 
+    def results_read_in(self, call: Call) -> Sequence[int]:
+        """The same for one call, whose dtypes or attributes may need fewer."""
+        return self.results_read(call.info)
+
     def arguments_unread(self, info: OpInfo, wanted: Iterable[int]) -> Collection[int]:
         """The arguments of which `pull_back` needs only the shapes and dtypes."""
         if not self.unread:

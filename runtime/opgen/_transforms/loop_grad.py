@@ -34,7 +34,6 @@ class LoopGrad(GradRule):
         self,
         *,
         missing: Mapping[str, str] | None = None,
-        saved: Sequence[str] = (),
         without: Sequence[str] = (),
         is_written: bool = False,
         calls_written: bool = False,
@@ -43,15 +42,10 @@ class LoopGrad(GradRule):
     ) -> None:
         """The `kernels` are `backward`, `tangent`, and either with `_tangent` for the next order.
 
-        `missing` says why one could not be made. They read the `saved` returns. The op `is_written`
-        if it has a `grad` or `calls_written` ones, and those give none for the arguments `without`.
+        `missing` says why one could not be made. The op `is_written` if it has a `grad` or
+        `calls_written` ones, and those give none for the arguments `without`.
         """
-        self.kernels, self.missing, self.saved, self.without = (
-            kernels,
-            missing or {},
-            saved,
-            without,
-        )
+        self.kernels, self.missing, self.without = kernels, missing or {}, without
         self.is_written, self.calls_written = is_written, calls_written
         self.unread = unread or {}
         self.families: dict[object, _Family] = {}
@@ -63,7 +57,10 @@ class LoopGrad(GradRule):
         return self.families.get(key) or self.families.setdefault(key, _Family(self, call, kernels))
 
     def results_read(self, info: OpInfo) -> Sequence[int]:
-        return [index for index, ret in enumerate(info.returns) if ret.name in self.saved]
+        return _saved_for(variant for variants in self.kernels.values() for variant in variants)
+
+    def results_read_in(self, call: Call) -> Sequence[int]:
+        return self.family(call).read
 
     def step(self, call: Call, wanted: Sequence[int]) -> Callable[..., dict[int, Any]]:
         info = call.info
@@ -71,7 +68,7 @@ class LoopGrad(GradRule):
             return self.gradients
         if any_unknown(call.operands):
             return self.gradients
-        read, places = self.results_read(info), {index: at for at, index in enumerate(wanted)}
+        read, places = self.results_read_in(call), {index: at for at, index in enumerate(wanted)}
         saved = [at if at in read else None for at in range(len(info.returns))]
         op = self.family(call).backward_op(wanted)
         return KernelStep(op, saved, places, self.gradients, fitted_to_arguments)
@@ -99,6 +96,10 @@ class LoopGrad(GradRule):
         return self.family(call).tangent(args, results, tangents)
 
 
+def _saved_for(kernels: Iterable[Variant]) -> list[int]:
+    return sorted({at for kernel in kernels for at in kernel.saved})
+
+
 class _Kind(NamedTuple):
     """One derivative: the backward pass or the op itself, with so many tangents taken of it."""
 
@@ -115,7 +116,7 @@ class _Family:
 
     def __init__(self, rule: LoopGrad, call: Call, kernels: Mapping[str, Variant]) -> None:
         self.rule, self.kernels, self.dtypes = rule, kernels, call.result_dtypes
-        self.forward = with_loops(call.op)
+        self.forward, self.read = with_loops(call.op), _saved_for(kernels.values())
         self.info, self.ops = self.forward.info, dict[_Kind, Op]()
         # The tangent kernel writes to each of its results that is a float.
         ports = kernels["tangent"].dtypes[-len(self.dtypes) :] if "tangent" in kernels else ()
@@ -169,9 +170,8 @@ class _Family:
 
     def saved(self, args: Sequence[Any], results: Sequence[Any] | None) -> list[Any]:
         """The results that the kernels read, which are computed if they are not given."""
-        read = self.rule.results_read(self.info)
-        found = results or (self.forward.bind(*args) if read else ())
-        return [found[at] if at in read else None for at in range(len(self.dtypes))]
+        found = results or (self.forward.bind(*args) if self.read else ())
+        return [found[at] if at in self.read else None for at in range(len(self.dtypes))]
 
     def backward_op(self, wanted: Sequence[int]) -> Op:
         return self.op(_Kind(True, 0, tuple(map(self.info._tensors.index, wanted))))

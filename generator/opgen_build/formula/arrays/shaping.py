@@ -105,7 +105,11 @@ def converted(writer: Writer, value: Numeric, convert: Callable[[Node], Node]) -
         return convert(value)
     if (element := convert(value.element)) is value.element:
         return value
-    return Array(value.shape, element)
+    if not value.parts:
+        return Array(value.shape, element)
+    axis, parts = value.parts
+    own = tuple(Array(part.shape, convert(part.element)) for part in parts)
+    return Array(value.shape, element, parts=(axis, own))
 
 
 def axis_number(axis: int, rank: int) -> int:

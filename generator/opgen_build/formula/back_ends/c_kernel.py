@@ -36,6 +36,7 @@ class CKernel:
     cost: int
     can_add: bool
     scalars: tuple[Node, ...] = field(compare=False)  # the uniforms that the caller supplies
+    halves: int = 0  # only a kernel with loops names the slots that may have 16 bits
 
     @property
     def content(self) -> object:

@@ -168,7 +168,7 @@ def _vectors(loop: Loop) -> int:
         for each in _in_step(loop.body, lanes)
         if each.totals or not each.is_independent or _adds_products(each)
     ]
-    if not (inner and _can_be_together(loop)) or any(windows_of(loop, lanes)):
+    if not (inner and _can_be_together(loop)):
         return 1
     if any(map(lanes.unknown_strides, inner)) or loop.has_short_slices:
         return 1
@@ -181,7 +181,8 @@ def _vectors(loop: Loop) -> int:
     # The steps of a recurrence wait for one another, which costs more than spilled registers do.
     waits = is_over_slices(loop) and not all(each.is_independent for each in inner)
     is_paired = most >= 2 or (waits and _cost(loop, lanes) <= _MOST_COST)
-    return _MOST_VECTORS if most >= _MOST_VECTORS else 1 + is_paired
+    has_room = most >= _MOST_VECTORS and not any(windows_of(loop, lanes))  # in the L1 cache, too
+    return _MOST_VECTORS if has_room else 1 + is_paired
 
 
 def _rows(loop: Loop) -> int:

@@ -16,11 +16,25 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
            og_within(first + (lanes - 1) * stride, size);
 }
 
+/* The even lanes of one vector and the odd lanes of the next. GCC takes slower shuffles for AVX2. */
+#if OG_BYTES == 32
+#define OG_EVENS(name, low, high)                                                                \
+    ({                                                                                           \
+        union { og_##name own; float __attribute__((vector_size(32))) bits; } a = {low}, b = {high}; \
+        __asm__("vshufps $0xd8, %1, %0, %0; vpermpd $0xd8, %0, %0" : "+x"(a.bits) : "xm"(b.bits)); \
+        a.own;                                                                                   \
+    })
+#else
+#define OG_EVENS(name, low, high) (low)
+#endif
+
 #define OG_ACCESS(name, T)                                                                        \
     /* The last vector is moved back, so that it reads nothing past the last lane's element. */   \
     OG_INLINE og_##name og_every_##name(const T *from, int stride) {                              \
         const og_bits_##name places = OG_COUNTING(name) * OG_SMALL(name, stride);                 \
         og_##name value = og_load_##name(from, OG_LANES);                                         \
+        if (OG_BYTES == 32 && OG_LANES == 8 && sizeof(T) == 4 && stride == 2)                     \
+            return OG_EVENS(name, value, og_load_##name(from + OG_LANES - 1, OG_LANES));          \
         OG_UNROLLED for (int part = 1; part < stride; part++) {                                   \
             const int start = part * OG_LANES - (part + 1 < stride ? 0 : stride - 1);             \
             const og_bits_##name is_new = places >= OG_SMALL(name, part * OG_LANES);              \
@@ -110,6 +124,28 @@ OG_INLINE int og_all_within(int64_t first, int64_t stride, int64_t size, int lan
             if (mask[j] && og_within(offset + j * stride, size))                                  \
                 data[j * step + offset + j * stride] = value[j];                                  \
     }
+
+/* For lanes that lie side by side, in an array that may have 16-bit floats (see opgen_halves.h). */
+#if OG_WITH_HALVES
+OG_OUTLINE og_float32 og_at_an_end_as(int is_half, int type, const float *data, int64_t offset,
+                                      int64_t size, int lanes) {
+    return OG_LANEWISE(float32, j < lanes && og_within(offset + j, size)
+                                    ? og_one_as(is_half, type, data, offset + j) : 0);
+}
+
+OG_INLINE og_float32 og_guarded_as(int is_half, int type, const float *data, int64_t offset,
+                                   int64_t size, int lanes) {
+    if (OG_LIKELY(og_all_within(offset, 1, size, lanes)))
+        return og_load_as(is_half, type, data, offset, lanes);
+    return og_at_an_end_as(is_half, type, data, offset, size, lanes);
+}
+
+OG_INLINE void og_store_as(int is_half, int type, float *data, int64_t offset, og_float32 value,
+                           int lanes) {
+    if (OG_LIKELY(is_half)) og_store_half(type, (uint16_t *)data + offset, value, lanes);
+    else og_store_float32(data + offset, value, lanes);
+}
+#endif
 
 /* The same for any offsets. */
 #define OG_SCATTERED(name, T)                                                                     \

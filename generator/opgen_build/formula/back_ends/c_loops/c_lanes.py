@@ -77,6 +77,8 @@ class LaneValues:
         self.panels: dict[Panel, str] = {}  # the name of each
         self.windows: dict[Node | Buffer, str] = {}  # as the arguments that lead to each
         self.streams: dict[Buffer, str] = {}  # whether a call streams each result that it may
+        self.halves: dict[Buffer, int] = {}  # the slots of the ports that may have 16 bits
+        self.as_floats: set[Buffer] = set()  # the arrays for which some code could not allow that
         self.jumps: set[Node] = set()  # the tests of branches and of `break`
         self._names: dict[Node | Buffer, str] = {}
 
@@ -100,9 +102,24 @@ class LaneValues:
         if isinstance(item, Node) and item.op is Kind.CONST:
             value = -bool(item.value) if item.type == "bool" else c_constant(item)
             return f"(({number_type(item.type)}){value})"
-        is_array = isinstance(item, Buffer) and (item.rank or item.role is not Role.TEMPORARY)
-        kind = f"{c_type(item.type)} *" if is_array else f"{number_type(item.type)} "
-        return self.use(self.stem(item), kind)
+        if isinstance(item, Buffer) and (item.rank or item.role is not Role.TEMPORARY):
+            self.as_floats.add(item)
+            return self.pointer(item)
+        return self.use(self.stem(item), f"{number_type(item.type)} ")
+
+    def pointer(self, array: Buffer) -> str:
+        """Its name, for code that does not count on the size of its elements."""
+        return self.use(self.stem(array), f"{c_type(array.type)} *")
+
+    def maybe_half(self, access: Access) -> str:
+        """The arguments that lead to an element that may have 16 bits, and to the next ones.
+
+        It is empty for any other array, and where lanes do not lie side by side.
+        """
+        slot, stride = self.halves.get(access.buffer), self.lanes.strides.get(access.offset, 1)
+        if slot is None or stride != 1 or access.offset in self.lanes.varying:
+            return ""
+        return f"OG_HALF_IN({slot}), {self.pointer(access.buffer)}, {self.name(access.offset)}"
 
     def transposing(self, dtype: str) -> None:
         self.vector_type(dtype)
@@ -191,7 +208,10 @@ class LaneValues:
 
     def on_numbers(self, node: Node, args: Sequence[str]) -> str:
         if access := access_of(node):
-            element = f"{self.name(node.buffer)}[{args[0]}]"
+            if (slot := self.halves.get(node.buffer)) is None:
+                element = f"{self.name(node.buffer)}[{args[0]}]"
+            else:
+                element = f"og_one_as(OG_HALF_IN({slot}), {self.pointer(node.buffer)}, {args[0]})"
             element = f"-({element} != 0)" if node.type == "bool" else element
             guard = f"OG_LIKELY(og_within({args[0]}, {args[1]}))"
             return element if access.is_proved else f"{guard} ? {element} : 0"
@@ -320,8 +340,11 @@ class LaneValues:
     def load(self, read: Node, access: Access) -> str:
         if self.lanes.panels.get(read) in self.panels and not self.mask:
             return self.from_panel(read)
-        dtype, data, step = self.place(access)
         is_sure = access.is_proved and not self.mask  # a proof may rest on a branch's condition
+        if place := self.maybe_half(access):
+            size = "" if is_sure else f"{self.name(access.size)}, "
+            return f"og_{'load' if is_sure else 'guarded'}_as({place}, {size}lanes)"
+        dtype, data, step = self.place(access)
         if access.buffer in self.lanes.arrays:
             if self.lanes.differs(access.offset):
                 return f"og_gather_{dtype}({self.among_lanes(access)}, lanes, {is_sure:d})"

@@ -52,6 +52,8 @@ def prefetches(writer: Writing, loop: Loop, around: Sequence[Loop]) -> list[Work
         is_new = (buffer.loops or bool(outer) or not has_batches) and repeating <= offset.indices
         if buffer.role is Role.TEMPORARY or not is_new or values.lanes.strides.get(offset) != 1:
             continue
+        if buffer in values.halves:
+            continue
         inner = [each for each in path if isinstance(each, Loop)]
         tests = [each for each in path if isinstance(each, Node)]
         if not own.isdisjoint(tests):

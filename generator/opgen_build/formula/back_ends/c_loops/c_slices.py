@@ -9,7 +9,7 @@ from ...ir.statements import Loop, written
 from ...scheduling.lanes import LONGEST_SHORT
 from ...scheduling.slices import windows_of
 from ..c_values import c_type
-from .c_copies import Work, declared
+from .c_copies import Work, declared, subscripts
 from .c_lanes import LaneValues, in_memory
 
 
@@ -38,15 +38,17 @@ def short_slices(
 
 def windows(values: LaneValues, slices: Loop) -> tuple[list[Work], list[Work]]:
     """What declares the loop's windows, and what empties them in the end."""
-    found, before, after = windows_of(slices, values.lanes), [], []
-    values.windows = {}
+    found, axes = windows_of(slices, values.lanes), values.copies
+    before, after, values.windows = list[Work](), list[str](), {}
     items: list[Node | Buffer] = [*found.reads, *found.ports]
     for item in items:
         buffer = item if isinstance(item, Buffer) else item.buffer
         name, dtype = f"window{len(values.windows)}", in_memory(buffer.type)
-        values.windows[item] = f"&{name}, &{name}_lines"
+        values.windows[item] = f"&{name}{subscripts(axes)}, &{name}_lines{subscripts(axes)}"
         values.transposing(dtype)
-        start = f"{{OG_NO_WINDOW, .streams = {values.streams.get(buffer, 0)}}}"
-        before.append(f"og_window {name} = {start}; og_lines_{dtype} {name}_lines;")
+        start = f"(og_window){{OG_NO_WINDOW, .streams = {values.streams.get(buffer, 0)}}}"
+        sizes = "".join(f"[{each.amount}]" for each in axes)
+        before.append(declared("og_window", name, axes, start, False))
+        before.append(Work((), (), [f"og_lines_{dtype} {name}_lines{sizes};"]))
         after += [values.flush(buffer)] if buffer in written(slices.body) else []
-    return [Work((), before)], [Work((), after)]
+    return before, [Work(axes, after)]

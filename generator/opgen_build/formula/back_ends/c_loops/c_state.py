@@ -49,6 +49,7 @@ class Writing(ABC):
         yield body
         first = ["const char *outcome = OG_DONE;", f"int64_t fuel = {fuel};"]
         first.append("const ptrdiff_t distance __attribute__((unused)) = tile->distance;")
+        first += ["OG_READ_HALVES;"] * bool(self.values.halves)
         first += (f"og_memory {name}_memory = {{0}};" for name in self.on_heap)
         freed = (f"og_free(tile, {name}_memory);" for name in self.on_heap)
         self.functions.append(

@@ -13,6 +13,8 @@ def store_line(values: LaneValues, statement: Store) -> str:
     buffer, access, lanes = statement.buffer, access_of(statement), values.lanes
     if not access:
         return _assignment(values, statement)
+    if line := _maybe_half(values, statement, access):
+        return line
     if not lanes.strides:
         offset, size = values.name(access.offset), values.name(access.size)
         value = "-" * (buffer.type == "bool") + values.name(statement.value)
@@ -40,6 +42,19 @@ def mask_of_costly_addition(values: LaneValues, statement: Store) -> str:
         return ""
     is_apart = lanes.strides.get(access.offset) != 1 and not lanes.is_over_slices
     return values.name(value.args[0]) if is_apart else ""
+
+
+def _maybe_half(values: LaneValues, statement: Store, access: Access) -> str:
+    """A plain store to a port that may have 16 bits. Empty for any other."""
+    strides = values.lanes.strides
+    is_plain = access.is_proved and not values.mask and (not strides or access.offset in strides)
+    if not (is_plain and (place := values.maybe_half(access))):
+        return ""
+    if not strides:
+        value = f"og_one_as({place}) + " * statement.adds + values.name(statement.value)
+        return f"og_set_one_as({place}, {value});"
+    value = f"og_load_as({place}, lanes) + " * statement.adds + values.vector(statement.value)
+    return f"og_store_as({place}, {value}, lanes);"
 
 
 def _direct_store(values: LaneValues, statement: Store, access: Access, value: str) -> str:

@@ -30,7 +30,7 @@ def streamed_ports(block: Block) -> set[Buffer]:
     """The results that loops set, and never read or add to."""
     statements = [*walk(block)]
     lets = (each.node for each in statements if isinstance(each, Let))
-    used = {node.buffer for node in lets if node.op is Kind.READ} | {*_added_to(block, False)}
+    used = {node.buffer for node in lets if node.op is Kind.READ} | {*added_to(block)}
     return {
         each.buffer
         for each in statements
@@ -52,15 +52,16 @@ def _adds_or_sets(then: Block, otherwise: Block) -> bool:
     )
 
 
-def _added_to(block: Block, is_in_loop: bool) -> Iterator[Buffer]:
+def added_to(block: Block, is_in_loop: bool = False, has_sums: bool = True) -> Iterator[Buffer]:
+    """The arrays that loops add to. If it `has_sums`, a gradient is added to where it is shared."""
     for statement in block:
         match statement:
-            case If(_, then, otherwise) if _adds_or_sets(then, otherwise):
+            case If(_, then, otherwise) if has_sums and _adds_or_sets(then, otherwise):
                 pass  # a gradient that slices may share, and that a call then does not stream
             case If(_, then, otherwise):
-                yield from _added_to([*then, *otherwise], is_in_loop)
+                yield from added_to([*then, *otherwise], is_in_loop, has_sums)
             case Loop(_, body):
-                yield from _added_to(body, is_in_loop or not is_over_slices(statement))
+                yield from added_to(body, is_in_loop or not is_over_slices(statement), has_sums)
             case Store(buffer, adds=True) if is_in_loop:
                 yield buffer
 
@@ -87,5 +88,5 @@ def steps_to_a_line(values: LaneValues, loop: Loop, first: str) -> str:
             continue
         if values.lanes.strides.get(access.offset) == 1 and is_known_before(access.offset):
             offset = values.spelled_out(access.offset, {loop.counter: first}, inside)
-            return f"OG_TO_A_LINE({values.name(store.buffer)}, {offset})"
+            return f"OG_TO_A_LINE({values.pointer(store.buffer)}, {offset})"
     return ""

@@ -35,6 +35,7 @@ from ..c_kernel import Slot
 from ..c_values import c_text, c_type
 from . import (
     c_fuel,
+    c_halves,
     c_interleaved,
     c_masks,
     c_prefetch,
@@ -52,7 +53,7 @@ from .c_state import Writing
 from .c_stores import mask_of_costly_addition, store_line
 from .c_totals import Accumulator
 
-STAGE = "OG_OWN(run_slices)"
+STAGE, HALF_STAGE = "OG_OWN(run_slices)", "OG_OWN(run_halves)"
 _FEW, _FEW_STATEMENTS = 8, 40  # a loop of so many steps and statements is unrolled
 _MOST_UNROLLED = 250  # statements that a nest may become
 
@@ -67,21 +68,44 @@ class CLoopKernel:
     widest: int
     scalars: tuple[Node, ...] = field(compare=False)
     transposed: frozenset[str]  # the dtypes for which it calls the package's shared functions
+    half_functions: tuple[Nest, ...] = field(compare=False)  # the last one is called HALF_STAGE
+    halves: int  # a bit for each slot that those take in 16 bits
     cost: int = 1  # the first scalar says what a slice costs
 
 
-def emit_c_loops(program: LoopProgram) -> CLoopKernel:
-    writer, (work, has_threads) = Writer(program), slice_work(program.graph, program.body)
-    writer.values.scalar(work)
-    streamed = c_streams.streamed_ports(program.body)
+def _write_stage(writer: Writer, program: LoopProgram, name: str, block: Block) -> None:
+    streamed = c_streams.streamed_ports(block)
     writer.values.streams = {port: f"OG_IS_STREAMED({writer.slots[port]})" for port in streamed}
-    with writer.function(f"static const char *{STAGE}(const og_tile *tile) {{", "OG_FUEL") as body:
+    with writer.function(f"static const char *{name}(const og_tile *tile) {{", "OG_FUEL") as body:
         if steps := [f"tile->step[{at}]" for port, at in writer.slots.items() if not port.loops]:
-            one_by_one = f"return og_one_by_one(tile, {STAGE}, {len(program.ports)});"
+            one_by_one = f"return og_one_by_one(tile, {name}, {len(program.ports)});"
             body.append(f"if (tile->rows > 1 && ({' | '.join(steps)})) {one_by_one}")
         shared = (port for port in program.ports if not port.loops)
         body += joined((work for port in shared for work in writer.port(port, "0")), ())
-        body += writer.block(program.body)
+        body += writer.block(block)
+
+
+def _for_halves(program: LoopProgram, plain: Writer) -> Writer:
+    """Writes the stage again, for the ports all of whose accesses can convert, if there are any."""
+    block = c_halves.for_long_slices(program.body)
+    ports = c_halves.half_candidates(program, block)
+    while ports:
+        writer = Writer(program)
+        values, writer.numbers = writer.values, plain.numbers
+        values.scalars, values.math = plain.values.scalars, plain.values.math
+        values.halves = {port: writer.slots[port] for port in ports}
+        _write_stage(writer, program, HALF_STAGE, block)
+        if ports.isdisjoint(values.as_floats):
+            return writer
+        ports -= values.as_floats
+    return Writer(program)
+
+
+def emit_c_loops(program: LoopProgram, with_halves: bool = False) -> CLoopKernel:
+    writer, (work, has_threads) = Writer(program), slice_work(program.graph, program.body)
+    writer.values.scalar(work)
+    _write_stage(writer, program, STAGE, program.body)
+    halves = _for_halves(program, writer) if with_halves else Writer(program)
     loops = (each for each in walk(program.body) if isinstance(each, Loop))
     across = [each for each in loops if each.simd and is_over_slices(each)]
     flags = [
@@ -90,6 +114,7 @@ def emit_c_loops(program: LoopProgram) -> CLoopKernel:
         *["OG_OWN_THREADS"] * has_threads,
         *["OG_ACROSS"] * bool(across),
         *["OG_LONG_ACROSS"] * any(not each.has_short_slices for each in across),
+        *["OG_HALVES * OG_WITH_HALVES"] * bool(halves.functions),
     ]
     unread = {port for port in program.ports if port.role is Role.INPUT} - writer.read
     slots = tuple(
@@ -97,7 +122,7 @@ def emit_c_loops(program: LoopProgram) -> CLoopKernel:
         for port, shape in program.ports.items()
     )
     values, functions = writer.values, tuple(writer.functions)
-    content = repr((slots, functions, flags))
+    content = repr((slots, functions, flags, *halves.functions))
     return CLoopKernel(
         slots,
         functions,
@@ -107,6 +132,8 @@ def emit_c_loops(program: LoopProgram) -> CLoopKernel:
         values.widest,
         (*values.scalars,),
         frozenset(values.transposed),
+        (*halves.functions,),
+        sum(1 << slot for slot in halves.values.halves.values()),
     )
 
 

@@ -32,7 +32,7 @@ from ...stability.exponentials import rounded
 from ..in_range import InRange
 from ..pullback import Seed, plus
 from .activity import Activity, Sources, varying_operands
-from .workspace import Counters, Workspace, extents_of, is_slow, only_if
+from .workspace import Counters, Workspace, extents_of, is_extreme, is_slow, only_if
 
 _MANY = 8  # so many cheap operations take longer than to store their result and read it again
 _MOST_SHARED = 6  # arrays that one layer may store
@@ -178,6 +178,8 @@ class Cotangents:
             if node not in certain or (is_reduction(node) and node in self.visited):
                 continue
             self.visited.add(node)
+            if self.is_found_again(node, own):
+                continue
             if is_reduction(node):
                 inner, term = self.space.opened(node, own)
                 while term.op is node.op is not fn.PROD:  # no derivative needs the partial results
@@ -190,6 +192,14 @@ class Cotangents:
                 value = self.from_stored(node)
                 if _is_costly(value, own) or len(_work_in(value, own)) >= _MANY:
                     self.keep(node, value, own, condition)
+
+    def is_found_again(self, node: Node, counters: Counters) -> bool:
+        """Whether it is the extreme of a few elements, which its derivative reads once anyway."""
+        if not is_extreme(node):
+            return False
+        inner, term = self.space.opened(node, counters)
+        is_small = term.op is Kind.READ and self.space.is_few(extents_of(inner))
+        return is_small and self.reads_each_once(term, counters + inner)
 
     def keep(self, node: Node, value: Node, counters: Counters, condition: Node) -> None:
         if node not in self.known and self.can_keep(node, counters):

@@ -36,7 +36,7 @@ def pulled_back(
     read = {buffer for write in active for buffer in activity.read_for(write.store.value)}
     cotangents = Cotangents(space, activity, adjoints.wanted)
     before, after = list[Statement](), list[Statement]()
-    cotangents.known |= rolled | _saved_values(adjoints, active, saved)
+    cotangents.known |= rolled | _saved_values(cotangents, active, saved)
     for write in active:
         store, adjoint = write.store, adjoints.of(write.store.buffer)
         g = space.read(adjoint, store.indices, store.shape)
@@ -122,15 +122,16 @@ def _cleared(adjoints: Adjoints, write: Placed) -> list[Statement]:
 
 
 def _saved_values(
-    adjoints: Adjoints, writes: Sequence[Placed], saved: Mapping[Buffer, Buffer]
+    cotangents: Cotangents, writes: Sequence[Placed], saved: Mapping[Buffer, Buffer]
 ) -> dict[Node, Node]:
     """The reads of those values that the caller passes as results, and that cost more to find."""
-    space, found = adjoints.space, {}
+    space, found = cotangents.space, {}
     for store, counters, condition in writes:
         term = store.value
         if is_extreme(term):  # its ties are found with `==`, so rounding must not tell it apart
             term = space.opened(term, counters)[1]
             is_worth_it = term.op is Kind.READ and term.buffer.role is Role.INPUT
+            is_worth_it &= not cotangents.is_found_again(store.value, counters)
         else:
             parts = (node for node in reachable([term]) if node.is_inexact)
             is_worth_it = any(

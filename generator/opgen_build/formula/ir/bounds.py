@@ -8,7 +8,7 @@ left. A failed proof costs only speed, since what is not proved is checked when 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
@@ -85,6 +85,37 @@ def _is_integer(node: Node) -> bool:
 def _product(a: Range, b: Range) -> Range:
     corners = [x * y if x and y else 0 for x in a for y in b]
     return min(corners), max(corners)
+
+
+def range_from(node: Node, of: Callable[[Node], Range]) -> Range:
+    """The range of a sum, a choice or the like, from those `of` its operands."""
+    a, b = of(node.args[node.op is Kind.WHERE]), of(node.args[-1])
+    if any(2**200 < abs(end) < math.inf for end in (*a, *b)):
+        return -math.inf, math.inf
+    match node.op:
+        case fn.ADD:
+            return a[0] + b[0], a[1] + b[1]
+        case fn.SUBTRACT:
+            return a[0] - b[1], a[1] - b[0]
+        case fn.NEGATIVE:
+            return -a[1], -a[0]
+        case fn.MULTIPLY:
+            return _product(a, b)
+        case fn.MAXIMUM:
+            return max(a[0], b[0]), max(a[1], b[1])
+        case fn.MINIMUM:
+            return min(a[0], b[0]), min(a[1], b[1])
+        case fn.FLOOR_DIVIDE if b[0] >= 0:
+            return min(a[0], 0), max(a[1], 0)
+        case fn.FLOOR_DIVIDE:
+            return -max(map(abs, a)), max(map(abs, a))
+        case fn.REMAINDER:
+            return min(b[0] + 1, 0), max(b[1] - 1, 0)
+        case Kind.POSITION:
+            return 0, max(a[1] - 1, 0)
+        case Kind.WHERE:
+            return min(a[0], b[0]), max(a[1], b[1])
+    return a
 
 
 class Bounds:
@@ -203,7 +234,7 @@ class Bounds:
         for node in () if root in self._ranges else reachable([root], is_leaf):
             if node in self._ranges:
                 continue
-            low, high = self._leaf_range(node) if is_leaf(node) else self._computed_range(node)
+            low, high = self._leaf_range(node) if is_leaf(node) else range_from(node, self.range_of)
             polynomial = self._expanded(node) if _is_integer(node) else None
             if node.type == "int64":
                 least, most = integer_range("int64")
@@ -237,36 +268,6 @@ class Bounds:
         if source.type_kind == "b":
             return 0, 1
         return self._declared.get(node, (-math.inf, math.inf))
-
-    def _computed_range(self, node: Node) -> Range:
-        a, b = (self._ranges[arg] for arg in (node.args[0], node.args[-1]))
-        if any(2**200 < abs(end) < math.inf for end in (*a, *b)):
-            return -math.inf, math.inf
-        match node.op:
-            case fn.ADD:
-                return a[0] + b[0], a[1] + b[1]
-            case fn.SUBTRACT:
-                return a[0] - b[1], a[1] - b[0]
-            case fn.NEGATIVE:
-                return -a[1], -a[0]
-            case fn.MULTIPLY:
-                return _product(a, b)
-            case fn.MAXIMUM:
-                return max(a[0], b[0]), max(a[1], b[1])
-            case fn.MINIMUM:
-                return min(a[0], b[0]), min(a[1], b[1])
-            case fn.FLOOR_DIVIDE if b[0] >= 0:
-                return min(a[0], 0), max(a[1], 0)
-            case fn.FLOOR_DIVIDE:
-                return -max(map(abs, a)), max(map(abs, a))
-            case fn.REMAINDER:
-                return min(b[0] + 1, 0), max(b[1] - 1, 0)
-            case Kind.POSITION:
-                return 0, max(a[1] - 1, 0)
-            case Kind.WHERE:
-                a = self._ranges[node.args[1]]
-                return min(a[0], b[0]), max(a[1], b[1])
-        return a
 
     def _expanded(self, node: Node) -> Polynomial | None:
         if node.op in (Kind.LITERAL, Kind.CONST):

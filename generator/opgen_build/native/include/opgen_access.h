@@ -147,32 +147,38 @@ OG_INLINE void og_store_as(int is_half, int type, float *data, int64_t offset, o
 }
 #endif
 
-/* The same for any offsets. */
-#define OG_SCATTERED(name, T)                                                                     \
-    OG_OUTLINE og_##name og_gather_some_##name(const T *data, int64_t step, og_int64 offsets,     \
-                                               og_bool is_read) {                                 \
+/* The same for any offsets. If those have 32 bits, the size fits in that too. */
+#define OG_SCATTERED(name, T, index)                                                              \
+    OG_OUTLINE og_##name og_gather_some_##name##_##index(const T *data, int64_t step,             \
+                                                         og_##index offsets, og_bool is_read) {   \
         return OG_LANEWISE(name, is_read[j] ? data[j * step + offsets[j]] : 0);                   \
     }                                                                                             \
-    OG_INLINE og_##name og_gather_##name(const T *data, int64_t step, og_int64 offsets,           \
-                                         int64_t size, int lanes, int is_proved) {                \
+    OG_INLINE og_##name og_gather_##name##_##index(const T *data, int64_t step, og_##index offsets, \
+                                                   int64_t size, int lanes, int is_proved) {      \
         if (!is_proved || lanes < OG_LANES) {                                                     \
-            const og_bool is_read = og_active(lanes) & ((og_uint64)offsets < (uint64_t)size);     \
-            if (OG_UNLIKELY(og_any(~is_read))) return og_gather_some_##name(data, step, offsets, is_read); \
+            const og_bool is_read = og_active(lanes) & OG_ARE_WITHIN(index, offsets, size);       \
+            if (OG_UNLIKELY(og_any(~is_read)))                                                    \
+                return og_gather_some_##name##_##index(data, step, offsets, is_read);             \
         }                                                                                         \
         return OG_WRITTEN_OUT(name, data[j * step + offsets[j]]);                                 \
     }                                                                                             \
-    OG_INLINE void og_scatter_##name(T *data, int64_t step, og_int64 offsets, int64_t size,       \
-                                     og_##name value, og_bool mask, int adds) {                   \
+    OG_INLINE void og_scatter_##name##_##index(T *data, int64_t step, og_##index offsets,         \
+                                               int64_t size, og_##name value, og_bool mask, int adds) { \
         T spare = 0; /* takes what the other lanes store, which is quicker than a branch */       \
-        mask &= (og_uint64)offsets < (uint64_t)size;                                              \
-        og_uint64 addresses = (og_uint64)(offsets + OG_COUNTING(int64) * step) * sizeof(T);       \
-        addresses = og_where_uint64(mask, addresses + (uintptr_t)data, og_splat_uint64((uintptr_t)&spare)); \
+        mask &= OG_ARE_WITHIN(index, offsets, size);                                              \
         __asm__("" : : "r"(data), "r"(&spare) : "memory"); /* the addresses may lead to either */ \
+        if (!og_any(~mask)) {                                                                     \
+            OG_UNROLLED for (int j = 0; j < OG_LANES; j++) OG_PUT_AT(data + j * step + offsets[j], value[j], adds); \
+            return;                                                                               \
+        }                                                                                         \
         OG_UNROLLED for (int j = 0; j < OG_LANES; j++) {                                          \
-            T *place = (T *)(uintptr_t)addresses[j];                                              \
-            *place = adds ? *place + value[j] : value[j];                                         \
+            const T *own = OG_MOVED(T, data, j * step + offsets[j]);                              \
+            OG_PUT_AT((T *)(intptr_t)OG_WITHOUT_JUMP(mask[j], (intptr_t)own, (intptr_t)&spare), value[j], adds); \
         }                                                                                         \
     }
+#define OG_ARE_WITHIN(index, offsets, size) OG_TEST((og_u##index)(offsets) < (u##index##_t)(size))
+#define OG_PUT_AT(address, value, adds) \
+    ({ const __auto_type place = (address); *place = adds ? *place + (value) : (value); })
 
 /* Like the stores of OG_ACCESS, but they add. All lanes may then have the same place. */
 #define OG_ADDING(name, T)                                                                        \

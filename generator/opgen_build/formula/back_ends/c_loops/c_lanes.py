@@ -322,7 +322,8 @@ class LaneValues:
         self.math.add(f"OG_ACCESS({dtype}, {c_type(dtype)})")
         is_own = access.buffer in self.lanes.arrays
         if access.offset in self.lanes.varying or (is_own and self.lanes.differs(access.offset)):
-            self.math.add(f"OG_SCATTERED({dtype}, {c_type(dtype)})")
+            self.vector_type(access.offset.type)
+            self.math.add(f"OG_SCATTERED({dtype}, {c_type(dtype)}, {access.offset.type})")
         step = f"{self.stem(access.buffer)}_step"
         return dtype, name, step if self.lanes.has_own(access.buffer) else "0"
 
@@ -347,7 +348,7 @@ class LaneValues:
         dtype, data, step = self.place(access)
         if access.buffer in self.lanes.arrays:
             if self.lanes.differs(access.offset):
-                return f"og_gather_{dtype}({self.among_lanes(access)}, lanes, {is_sure:d})"
+                return f"og_gather_{dtype}_int64({self.among_lanes(access)}, lanes, {is_sure:d})"
             place, guard = self.own_place(access)
             loaded = f"og_load_{dtype}({place}, OG_LANES)"
             return f"({guard} ? {loaded} : og_splat_{dtype}(0))" if guard else loaded
@@ -360,7 +361,8 @@ class LaneValues:
             return found if is_sure else f"({guard} ? {found} : og_splat_{dtype}(0))"
         stride = self.stride(access.offset)
         if access.offset in self.lanes.varying:
-            found = f"og_gather_{dtype}({data}, {step}, {offset}, {size}, lanes, {is_sure:d})"
+            place = f"{data}, {step}, {offset}, {size}"
+            found = f"og_gather_{dtype}_{access.offset.type}({place}, lanes, {is_sure:d})"
         elif is_sure:
             found = f"og_strided_{dtype}({data} + {offset}, {stride} + {step}, lanes)"
         else:

@@ -61,8 +61,8 @@ def _direct_store(values: LaneValues, statement: Store, access: Access, value: s
     (dtype, data, step), lanes = values.place(access), values.lanes
     offset, size = values.name(access.offset), values.name(access.size)
     if access.offset in lanes.varying:
-        place = f"{data}, {step}, {offset}, {size}"
-        return f"og_scatter_{dtype}({place}, {value}, {values.active}, {statement.adds:d});"
+        given = f"{data}, {step}, {offset}, {size}, {value}, {values.active}, {statement.adds:d}"
+        return f"og_scatter_{dtype}_{access.offset.type}({given});"
     stride, action = values.stride(access.offset), "add" if statement.adds else "put"
     values.math.update([f"OG_ADDING({dtype}, {c_type(dtype)})"] * statement.adds)
     if (action, stride, step) == ("add", "0", "0") and values.mask:
@@ -100,7 +100,7 @@ def _assignment(values: LaneValues, statement: Store) -> str:
 def _own_store(values: LaneValues, access: Access, dtype: str, value: str, adds: bool) -> str:
     if values.lanes.differs(access.offset):
         place = values.among_lanes(access)
-        return f"og_scatter_{dtype}({place}, {value}, {values.active}, {adds:d});"
+        return f"og_scatter_{dtype}_int64({place}, {value}, {values.active}, {adds:d});"
     place, guard = values.own_place(access)
     old = f"og_load_{dtype}({place}, OG_LANES)"
     value = f"{old} + {value}" if adds else value

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ...ir.bounds import Bounds, Polynomial, constant, plus, split, times
 from ...ir.buffers import Buffer
-from ...ir.graph import Node
+from ...ir.graph import Node, depends_on_data
 from ...ir.statements import Block, If, Loop, Store
 
 Box = tuple[tuple[Polynomial, Polynomial], ...]  # on each axis: the first index, and one past last
@@ -71,7 +71,9 @@ def _box(bounds: Bounds, stores: Sequence[Store], counters: Sequence[Node]) -> B
     atoms = [atom for pair in box for end in pair for term in end for atom in term]
     atoms += (counter.args[0] for counter in counters)
     is_fixed = not any(atom.reads or atom.indices & numbers for atom in atoms)
-    return tuple(box) if is_fixed and not unused else ()
+    # A few elements at a place that data picks are not worth the loops around them.
+    is_picked = not counters and depends_on_data(atoms)
+    return tuple(box) if is_fixed and not (unused or is_picked) else ()
 
 
 def outside(bounds: Bounds, box: Box, hole: Box) -> Sequence[Box]:

@@ -115,7 +115,7 @@ class _Ranges:
         return _ANY
 
     def is_small(self, node: Node) -> bool:
-        return max(map(abs, self.of(node))) < _EDGE
+        return all(abs(end) < _EDGE for end in self.of(node))
 
 
 class _Narrowing:

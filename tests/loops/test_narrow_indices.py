@@ -51,6 +51,11 @@ CASES = {
     ),
 }
 SPECS = {name: spec(SIGNATURE, text, requires="n > 1") for name, (text, _) in CASES.items()}
+SPECS["along_a_row"] = spec(
+    "x[m]:float32 t[n]:float32 -> y[m]:float32",
+    "for j in range(m):\n    y[j] = t[max(min(x[j].astype(int64), j, n - 1), 0)]",
+    requires="n > 0",
+)
 SPECS["checked"] = spec(SIGNATURE, "y = t[int(x)]")
 SPECS["searched"] = spec(SIGNATURE, "y = t[0] * 0 + searchsorted(t, x)", requires="n > 0")
 SPECS["grid"] = spec(
@@ -74,6 +79,13 @@ def test_far_and_near_values(ops, name):
     k = np.where(abs(X) < 2.0**63, X, -(2.0**63)).astype(np.int64)
     expected = CASES[name][1](k, np.clip(k, 0, len(TABLE) - 1), TABLE)
     np.testing.assert_array_equal(getattr(ops, name)(X, TABLE), expected)
+
+
+@np.errstate(invalid="ignore")
+def test_a_loop_inside_a_slice(ops):
+    k = np.where(abs(X) < 2.0**63, X, -(2.0**63)).astype(np.int64)
+    places = np.clip(np.minimum(k, np.arange(len(X))), 0, len(TABLE) - 1)
+    np.testing.assert_array_equal(ops.along_a_row(X, TABLE), TABLE[places])
 
 
 @pytest.mark.parametrize("index", [37, -38, 2**32, -(2**40)])

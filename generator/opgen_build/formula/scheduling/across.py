@@ -27,7 +27,6 @@ from ..ir.statements import (
 )
 from .costs import LANES, in_turn, on_vectors
 from .lanes import LONGEST_SHORT, Lanes, fits_in_lanes, port_sizes
-from .narrowing import LARGEST_SIZE, narrowed
 from .parallel import CLEAR_GAIN, Choices, is_below
 
 _FEW_SLICES = 4  # fewer do not fill enough of a vector
@@ -55,11 +54,8 @@ def in_parallel(program: LoopProgram) -> Block:
             is_few = is_below(graph, slices.extent, _FEW_SLICES)
             largest = _LARGEST_IF_FAR_AHEAD if share <= _FAR_AHEAD else _LARGEST_IN_LANES
             is_large = (_exceeds(graph, shape, largest) for shape in arrays)
-            across, tests = replace(slices, simd=True), [is_few, *is_large]
-            if _widest([*start, alone]) == 4 and (found := narrowed(graph, program.bounds, across)):
-                across, sizes = found
-                tests += (_is_large(graph, size) for size in sizes)
-            return [*start, *_if_any(graph, before, tests, alone, across)]
+            across = replace(slices, simd=True)
+            return [*start, *_if_any(graph, before, [is_few, *is_large], alone, across)]
         if tests := _tests_of_length(program, slices, arrays):
             across = replace(slices, simd=True, has_short_slices=True)
             short = {each.extent for each in walk(slices.body) if isinstance(each, Loop)}
@@ -128,11 +124,6 @@ def _exceeds(graph: Graph, shape: Sequence[Node], most: int) -> Node:
     sizes = (graph.node(Kind.CAST, [size], "float32") for size in shape)
     size = reduce(lambda a, b: graph.node(fn.MULTIPLY, (a, b), "float32"), sizes)
     return graph.node(fn.GREATER, (size, graph.const(most, "float32")), "bool")
-
-
-def _is_large(graph: Graph, size: Node) -> Node:
-    magnitude = graph.node(fn.ABSOLUTE, [graph.node(Kind.CAST, [size], "float32")], "float32")
-    return graph.node(fn.GREATER_EQUAL, (magnitude, graph.const(LARGEST_SIZE, "float32")), "bool")
 
 
 def _tests_of_length(

@@ -1,4 +1,4 @@
-"""Computes in 32 bits the indices of a loop with a slice in each lane.
+"""Computes in 32 bits the indices of the loops on SIMD.
 
 One vector of int64 would halve the lanes of a whole kernel of float32. A narrow value stands for a
 wide one in either of two ways. It *wraps*: it has the same low 32 bits, which serves for sums and
@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial, reduce
 
 from ..ir import functions as fn
 from ..ir.bounds import Bounds, Range, range_from
@@ -29,51 +30,66 @@ from ..ir.statements import (
     access_of,
     computed_in,
     walk,
+    with_blocks,
     with_operands,
 )
 from .lanes import Lanes
 
-LARGEST_SIZE = 2**28  # a call with a larger one runs another version
+_LARGEST_SIZE = 2**28  # with a larger one, a loop takes its steps in turn
 _EDGE = 2**30
 _LIKE_A_SIZE = 2**42  # what a few dimensions can add up to
 _RING, _EXTREMES = (fn.ADD, fn.SUBTRACT, fn.MULTIPLY, fn.NEGATIVE), (fn.MAXIMUM, fn.MINIMUM)
 _ANY: Range = integer_range("int64")
 _MOST_ROUNDS = 3  # after which the range of each variable must have settled
-_MOST_STATEMENTS = 1000
+_MOST_STATEMENTS = 2000
 
 
 class _TooWideError(Exception):
     pass
 
 
-def narrowed(graph: Graph, bounds: Bounds, slices: Loop) -> tuple[Loop, list[Node]] | None:
-    """The loop with no vectors of int64, and the sizes that must not be large for that.
+def with_narrow_indices(graph: Graph, bounds: Bounds, block: Block) -> Block:
+    """The loop IR with no vectors of int64, or as it is if some loop cannot do without."""
+    if sum(1 for _ in walk(block)) > _MOST_STATEMENTS:
+        return block
 
-    None if it has none anyway, or cannot do without.
-    """
-    lanes = Lanes(slices)
-    wide = [node for node in lanes.varying if itemsize(node.type) > 4]
-    if not wide or any(node.type != "int64" for node in wide):
-        return None
-    if sum(1 for _ in walk(slices.body)) > _MOST_STATEMENTS:
-        return None
-    narrowing = _Narrowing(graph, _Ranges(bounds, slices), lanes)
+    def versions(loop: Loop, known: set[Node]) -> Block:
+        lanes = Lanes(loop)
+        if not (wide := {node.type for node in lanes.varying if itemsize(node.type) > 4}):
+            return [loop]
+        _require(wide == {"int64"})
+        ranges = _Ranges(bounds, loop)
+        narrowing = _Narrowing(graph, ranges, lanes)
+        narrow = narrowing.block([loop], known)
+        if not (tests := [*map(narrowing.is_large, ranges.assumed)]):
+            return narrow
+        test = reduce(lambda a, b: narrowing.make(fn.LOGICAL_OR, (a, b), "bool"), tests)
+        return [*narrowing.lets(known), If(test, [replace(loop, simd=False)], narrow)]
+
+    def changed(block: Block, known: set[Node]) -> Block:
+        found, known = list[Statement](), set(known)
+        for each in block:
+            if isinstance(each, Loop) and each.simd:
+                found += versions(each, known)
+            elif not (isinstance(each, Let) and each.node in known):
+                known.update([each.node] if isinstance(each, Let) else ())
+                found.append(with_blocks(each, partial(changed, known=known)))
+        return found
+
     try:
-        [loop] = narrowing.block([slices], set())
+        return changed(block, set())
     except _TooWideError:
-        return None
-    assert isinstance(loop, Loop)
-    return loop, [*narrowing.ranges.assumed]
+        return block
 
 
 class _Ranges:
     """Those of the integers in a loop, wherever they are computed, if no size is large."""
 
-    def __init__(self, bounds: Bounds, slices: Loop) -> None:
-        self.bounds, self.inside = bounds, computed_in([slices])
+    def __init__(self, bounds: Bounds, loop: Loop) -> None:
+        self.bounds, self.inside = bounds, computed_in([loop])
         self.assumed: dict[Node, None] = {}
         self.known: dict[Node, Range] = {}
-        statements = [*walk(slices.body)]
+        statements = [*walk(loop.body)]
         own = (s.buffer for s in statements if isinstance(s, Allocate) and not s.shape)
         self.variables: dict[Buffer, Range] = {b: (0, 0) for b in own if b.type == "int64"}
         totals = {t.variable for s in statements if isinstance(s, Loop) for t in s.totals}
@@ -104,10 +120,10 @@ class _Ranges:
             return self.bounds.range_of(node)
         if node not in self.inside:
             low, high = self.bounds.range_of(node)
-            if node.op is Kind.CONST or not LARGEST_SIZE < max(-low, high) <= _LIKE_A_SIZE:
+            if node.op is Kind.CONST or not _LARGEST_SIZE < max(-low, high) <= _LIKE_A_SIZE:
                 return low, high
             self.assumed[node] = None
-            return max(low, -LARGEST_SIZE), min(high, LARGEST_SIZE)
+            return max(low, -_LARGEST_SIZE), min(high, _LARGEST_SIZE)
         if node.op is Kind.READ:
             return self.variables.get(node.buffer, _ANY)
         if node.op in (*_RING, *_EXTREMES, Kind.WHERE, Kind.POSITION):
@@ -214,11 +230,20 @@ class _Narrowing:
                 self.pending += [own] * (own.op is not Kind.CONST)
             else:
                 last = [self.head(statement)]
-            fresh = [node for node in dict.fromkeys(self.pending) if node not in known]
-            known.update(fresh)
-            self.pending = []
-            found += [*map(Let, fresh), *(self.with_inside(each, known) for each in last)]
+            found += [*self.lets(known), *(self.with_inside(each, known) for each in last)]
         return found
+
+    def lets(self, known: set[Node]) -> Block:
+        """For the pending nodes, which are `known` from then on."""
+        fresh = [node for node in dict.fromkeys(self.pending) if node not in known]
+        known.update(fresh)
+        self.pending = []
+        return [*map(Let, fresh)]
+
+    def is_large(self, size: Node) -> Node:
+        magnitude = self.make(fn.ABSOLUTE, [self.make(Kind.CAST, [size], "float32")], "float32")
+        limit = self.graph.const(_LARGEST_SIZE, "float32")
+        return self.make(fn.GREATER_EQUAL, (magnitude, limit), "bool")
 
     def head(self, statement: Statement) -> Statement:
         """The statement with its own operands changed."""

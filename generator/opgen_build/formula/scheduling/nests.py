@@ -30,6 +30,7 @@ from ..stability.spellings import Stabilizer
 from .across import in_parallel
 from .complex_parts import in_parts
 from .errors.faults import with_faults_as_statements
+from .narrowing import with_narrow_indices
 from .panels import with_panels
 from .placement import placed
 from .rewrites.edges import with_edges_apart
@@ -119,6 +120,7 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     program = replace(program, body=placed(program))
     program = replace(program, body=with_panels(program.bounds, program.body))
     body = in_parallel(program)
+    body = body if program.is_spare else with_narrow_indices(graph, program.bounds, body)
     return replace(program, body=tiled(graph, body) if is_tuned else body)
 
 

@@ -167,18 +167,23 @@ OG_INLINE void og_store_as(int is_half, int type, float *data, int64_t offset, o
         T spare = 0; /* takes what the other lanes store, which is quicker than a branch */       \
         mask &= OG_ARE_WITHIN(index, offsets, size);                                              \
         __asm__("" : : "r"(data), "r"(&spare) : "memory"); /* the addresses may lead to either */ \
-        if (!og_any(~mask)) {                                                                     \
-            OG_UNROLLED for (int j = 0; j < OG_LANES; j++) OG_PUT_AT(data + j * step + offsets[j], value[j], adds); \
-            return;                                                                               \
-        }                                                                                         \
-        OG_UNROLLED for (int j = 0; j < OG_LANES; j++) {                                          \
-            const T *own = OG_MOVED(T, data, j * step + offsets[j]);                              \
-            OG_PUT_AT((T *)(intptr_t)OG_WITHOUT_JUMP(mask[j], (intptr_t)own, (intptr_t)&spare), value[j], adds); \
-        }                                                                                         \
+        OG_SCATTER_BY_##index(T)                                                                  \
     }
 #define OG_ARE_WITHIN(index, offsets, size) OG_TEST((og_u##index)(offsets) < (u##index##_t)(size))
-#define OG_PUT_AT(address, value, adds) \
-    ({ const __auto_type place = (address); *place = adds ? *place + (value) : (value); })
+#define OG_PUT_EACH(T, address)                                                                   \
+    OG_UNROLLED for (int j = 0; j < OG_LANES; j++) {                                              \
+        T *place = (T *)(uintptr_t)(address);                                                     \
+        *place = adds ? *place + value[j] : value[j];                                             \
+    }
+#define OG_SCATTER_BY_int64(T)                                                                    \
+    og_uint64 addresses = (og_uint64)(offsets + OG_COUNTING(int64) * step) * sizeof(T);           \
+    addresses = og_where_uint64(mask, addresses + (uintptr_t)data, og_splat_uint64((uintptr_t)&spare)); \
+    OG_PUT_EACH(T, addresses[j])
+/* No vector could hold the addresses of so many lanes. */
+#define OG_SCATTER_BY_int32(T)                                                                    \
+    if (!og_any(~mask)) OG_PUT_EACH(T, data + j * step + offsets[j])                              \
+    else OG_PUT_EACH(T, OG_WITHOUT_JUMP(mask[j], (intptr_t)OG_MOVED(T, data, j * step + offsets[j]), \
+                                        (intptr_t)&spare))
 
 /* Like the stores of OG_ACCESS, but they add. All lanes may then have the same place. */
 #define OG_ADDING(name, T)                                                                        \

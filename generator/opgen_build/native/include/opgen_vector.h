@@ -182,6 +182,22 @@ OG_INLINE int og_any(og_bool c) {
     __asm__("vmaskmovps %1, %2, %0" : "+m"(*(og_##name *)(to))  \
             : "x"(value), "x"(OG_CAST(bits_##name, mask)))
 #endif
+/* With AVX2, AMD's processors take some forty cycles for a masked store, so it goes in pieces. */
+#if OG_BYTES == 32 && !defined(__SANITIZE_ADDRESS__)
+#define OG_STORE_FIRST(name, T, to, value, lanes)                                           \
+    ({                                                                                      \
+        union { og_##name own; og_bool whole; } rest = {value};                             \
+        T *next = to;                                                                       \
+        if (!OG_HAS_MASKS(T)) og_store_where_##name(to, value, og_first_lanes(lanes));      \
+        else __asm__("test $16, %3; jz 1f; vmovups %x0, (%1); vextractf128 $1, %0, %x0; add $16, %1\n" \
+                     "1: test $8, %3; jz 2f; vmovlps %x0, (%1); vmovhlps %x0, %x0, %x0; add $8, %1\n"  \
+                     "2: test $4, %3; jz 3f; vmovss %x0, (%1)\n3:"                          \
+                     : "+&x"(rest.whole), "+&r"(next), "+m"(*(og_##name *)(to))             \
+                     : "r"((int)(lanes * sizeof(T))) : "cc");                               \
+    })
+#else
+#define OG_STORE_FIRST(name, T, to, value, lanes) og_store_where_##name(to, value, og_first_lanes(lanes))
+#endif
 #define OG_MASKS(name, T)                                                                   \
     OG_INLINE og_##name og_load_where_##name(const T *from, og_bool mask) {                 \
         og_##name value;                                                                    \
@@ -228,7 +244,7 @@ OG_INLINE int og_any(og_bool c) {
         return value;                                                                       \
     }                                                                                       \
     OG_INLINE void og_store_##name(T *to, og_##name value, int lanes) {                     \
-        if (lanes < OG_LANES) og_store_where_##name(to, value, og_first_lanes(lanes));      \
+        if (lanes < OG_LANES) OG_STORE_FIRST(name, T, to, value, lanes);                    \
         else memcpy(to, &value, sizeof value);                                              \
     }                                                                                       \
     OG_EXTREMES(name, larger, maximum, >, "max", __VA_ARGS__)                            \

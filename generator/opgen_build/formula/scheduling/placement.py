@@ -341,6 +341,8 @@ class _Placement:
 
         def inside() -> Loop:
             terms = [term_at(graph, each, counter) for each in group]
+            for each, term in zip(group, terms, strict=True):
+                self.tables.note_factors(each, term)
             self.expect(siblings.certain_reductions(terms))
             parts = zip(group, [*map(self.value, terms)], variables, strict=True)
             totals = tuple(

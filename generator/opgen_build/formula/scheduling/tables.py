@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from ... import limits
 from ..ir.bounds import Bounds
-from ..ir.functions import Reduction
+from ..ir.functions import SUM, Function, Reduction
 from ..ir.graph import Graph, Node, depends_on_data, names_in, reachable, reduced_lengths
 from ..ir.indices import substituted
 from ..ir.kinds import Kind
+from ..ir.statements import product_in
 from .scopes import Scopes
 
 _COSTLY = 4  # an operation on floats that takes longer than to read a table
@@ -39,6 +40,7 @@ class Tables:
         self.graph, self.spares_pairs = graph, spares_pairs
         self.shared: set[object] = set()
         self.fillers: set[Node] = set()  # the values that are being computed for a table
+        self.factors: set[Node] = set()  # those that a sum of products has no time to repeat
         self._costs: dict[Node, tuple[frozenset[int], frozenset[int] | None]] = {}
 
     def costs(self, root: Node) -> tuple[frozenset[int], frozenset[int] | None]:
@@ -60,12 +62,19 @@ class Tables:
                 self._costs[node] = costly, frozenset().union(*reductions) if reductions else None
         return self._costs[root]
 
+    def note_factors(self, total: Node, term: Node) -> None:
+        """Looks for those such as `2 * a` in `(2 * a) @ b`, in the term of a reduction."""
+        if total.op is SUM and (product := product_in(term)):
+            computed = (each for each in product.args if isinstance(each.op, Function))
+            self.factors |= {each for each in computed if not each.indices >= total.indices}
+
     def has_reduction(self, node: Node) -> bool:
         return self.costs(node)[1] is not None
 
     def possible(self, scopes: Scopes, node: Node) -> Iterator[Table]:
         """The tables that could hold a value, from that with the fewest axes."""
         (costly, reduced), counters = self.costs(node), list[Node]()
+        costly = node.indices if node in self.factors else costly
         if not costly or node in self.fillers or any(scope.is_rare for scope in scopes.open):
             return
         is_branched = False

@@ -369,14 +369,19 @@ class LaneValues:
             found = f"og_guarded_{dtype}({data}, {step}, {offset}, {stride}, {size}, lanes)"
         return f"({{ {self.flush(access.buffer)}{found}; }})" if window else found
 
-    def from_panel(self, read: Node) -> str:
+    def in_panel(self, read: Node, places: Mapping[Node, str]) -> tuple[str, str]:
+        """A read's panel, and its offset there, with some counters at other `places`."""
         panel = self.lanes.panels[read]
         (lane, *rows), name = panel.counters, self.panels[panel]
-        self.vector_type(read.type)
-        address = f"{self.use(name, c_type(read.type) + ' *')} + {self.name(lane)}"
+        offset = self.name(lane)
         for row in rows:
-            address += f" + {self.name(row)} * {self.use(name + '_pitch', 'int64_t ')}"
-        return f"og_load_{read.type}({address}, lanes)"
+            pitch = self.use(name + "_pitch", "int64_t ")
+            offset += f" + {places.get(row) or self.name(row)} * {pitch}"
+        return self.use(name, c_type(read.type) + " *"), offset
+
+    def from_panel(self, read: Node) -> str:
+        self.vector_type(read.type)
+        return f"og_load_{read.type}({' + '.join(self.in_panel(read, {}))}, lanes)"
 
     def extreme(self, node: Node, comparison: str) -> str:
         """The largest or the smallest value of an integer among the lanes that count."""

@@ -24,6 +24,7 @@ from ...ir.statements import (
     product_in,
     walk,
 )
+from ...scheduling.lanes import Lanes
 from ...scheduling.panels import Path
 from .c_copies import Work
 from .c_lanes import LaneValues
@@ -35,7 +36,9 @@ _MOST = 6  # prefetches in one loop
 def prefetches(writer: Writing, loop: Loop, around: Sequence[Loop]) -> list[Work]:
     """One for each row that a loop on SIMD walks along, unless that is likely to be cached."""
     values, has_batches = writer.values, writer.graph.has_batches
-    if not loop.simd or loop.is_short or is_over_slices(loop):
+    if not loop.simd:
+        return _down_columns(values, loop) if writer.is_in_rows else []
+    if loop.is_short or is_over_slices(loop):
         return []
     if any(each.lanes.is_over_slices for each in values.copies):  # they share what they walk along
         return []
@@ -76,6 +79,31 @@ def prefetches(writer: Writing, loop: Loop, around: Sequence[Loop]) -> list[Work
         axes = (c for c in values.copies if c.lanes.differs(offset) or c in values.axes(buffer))
         rows.setdefault((buffer, _row(values, offset)), Work((*axes,), [line]))
     return [*rows.values()][:_MOST]
+
+
+def _down_columns(values: LaneValues, loop: Loop) -> list[Work]:
+    """For a tile's sum, whose vectors come from one row after another, far apart."""
+    lanes = values.lanes
+    if not (loop.totals and lanes.strides) or lanes.is_over_slices or values.mask or loop.is_short:
+        return []
+    steps, own, found = Lanes(loop, on_simd=False), computed_in(loop.body), []
+    for read in (each.node for each in loop.body if isinstance(each, Let)):
+        if not (access := access_of(read)) or steps.strides.get(access.offset, 0) is not None:
+            continue
+        later = f"({values.name(loop.counter)} + OG_ROWS_AHEAD)"
+        if lanes.panels.get(read) in values.panels:
+            place = ", ".join(values.in_panel(read, {loop.counter: later}))
+        elif lanes.strides.get(access.offset) == 1 and access.buffer.role is Role.INPUT:
+            if any(node.op is Kind.READ for node in parts_among(own, access.offset)):
+                continue
+            offset = values.spelled_out(access.offset, {loop.counter: later}, own)
+            place = f"{values.name(access.buffer)}, {offset}"
+        else:
+            continue
+        axes = values.axes(read)
+        copy = next((each.name for each in axes if each.lanes is lanes), "0")
+        found.append(Work(axes, [f"OG_FETCH_BELOW({place}, {copy});"]))
+    return found[:2]
 
 
 def _walked_before(block: Block, loop: Loop) -> set[Buffer] | None:

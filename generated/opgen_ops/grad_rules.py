@@ -3190,7 +3190,7 @@ grad__label_losses = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0__label_losses,
             scalars=backward_scalars1__label_losses,
-            native=_native["k_label_losses_1bb91c812e"],
+            native=_native["k_label_losses_62b52f3839"],
             dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0__label_losses", "backward_arrays1__label_losses"),
         ),
@@ -3199,7 +3199,7 @@ grad__label_losses = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__label_losses,
             scalars=backward_scalars1__label_losses,
-            native=_native["k_label_losses_775230fc80"],
+            native=_native["k_label_losses_1986affe47"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__label_losses", "backward_arrays2__label_losses"),
         ),
@@ -3210,7 +3210,7 @@ grad__label_losses = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0__label_losses,
             scalars=tangent_scalars1__label_losses,
-            native=_native["k_label_losses_5b46761136"],
+            native=_native["k_label_losses_054f65fa82"],
             dtypes=("float32", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("tangent_scalars0__label_losses", "tangent_arrays1__label_losses"),
         ),
@@ -3219,7 +3219,7 @@ grad__label_losses = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy2__label_losses,
             scalars=tangent_scalars1__label_losses,
-            native=_native["k_label_losses_5fe8d097dc"],
+            native=_native["k_label_losses_f15ff63852"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0__label_losses", "tangent_arrays2__label_losses"),
         ),
@@ -3484,7 +3484,7 @@ grad__running = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__running,
             scalars=backward_scalars1__running,
-            native=_native["k_running_fef3250572"],
+            native=_native["k_running_97de944cef"],
             dtypes=("float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__running", "backward_arrays1__running"),
         ),
@@ -3495,7 +3495,7 @@ grad__running = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__running,
             scalars=tangent_scalars1__running,
-            native=_native["k_running_bc97330c62"],
+            native=_native["k_running_88b0c110fc"],
             dtypes=("float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0__running", "tangent_arrays1__running"),
         ),
@@ -4128,7 +4128,7 @@ grad__sampled = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__sampled,
             scalars=backward_scalars1__sampled,
-            native=_native["k_sampled_33c9d1315e"],
+            native=_native["k_sampled_1cd07b83bd"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__sampled", "backward_arrays1__sampled"),
         ),
@@ -4139,7 +4139,7 @@ grad__sampled = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__sampled,
             scalars=tangent_scalars1__sampled,
-            native=_native["k_sampled_d5b93ebdc7"],
+            native=_native["k_sampled_00c0a7b419"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0__sampled", "tangent_arrays1__sampled"),
         ),
@@ -5910,7 +5910,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__segment_sum,
             scalars=backward_scalars1__segment_sum,
-            native=_native["k_segment_sum_2f675ae291"],
+            native=_native["k_segment_sum_fa064e5c13"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__segment_sum", "backward_arrays1__segment_sum"),
         ),
@@ -5919,7 +5919,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy2__segment_sum,
             scalars=backward_scalars3__segment_sum,
-            native=_native["k_segment_sum_5b0cad5e71"],
+            native=_native["k_segment_sum_0c55ff3c53"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_scalars0__segment_sum", "backward_arrays2__segment_sum"),
         ),
@@ -5950,7 +5950,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_tangent_numpy0__segment_sum,
             scalars=backward_tangent_scalars1__segment_sum,
-            native=_native["k_segment_sum_c83816fa2d"],
+            native=_native["k_segment_sum_a6467295d8"],
             dtypes=("float64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_tangent_scalars0__segment_sum", "backward_tangent_arrays1__segment_sum"),
         ),
@@ -5959,7 +5959,7 @@ grad__segment_sum = rt.LoopGrad(
             real="float64",
             numpy=backward_tangent_numpy2__segment_sum,
             scalars=backward_tangent_scalars3__segment_sum,
-            native=_native["k_segment_sum_b03d6755ad"],
+            native=_native["k_segment_sum_f56bfc28ab"],
             dtypes=("complex128", "int64", "complex128", "complex128", "complex128", "float64", "complex128", "complex128", "complex128", "float64"),
             arrays=("backward_tangent_scalars0__segment_sum", "backward_tangent_arrays2__segment_sum"),
         ),
@@ -6117,102 +6117,99 @@ def backward_numpy0_ctc_loss_v2(
                     v109 = np.logaddexp(v97, v98)
                     v110 = v109 + v99
                     b35.store(0, v91, v110, True)
-            v111 = v47 + np.int64(2)
-            for v112 in rt.steps(np.int64(0), v111, together=16384):
-                b57.store(0, v112, np.float64(0.0), True)
-            v113 = v47 + np.int64(3)
-            for v112 in rt.steps(v113, v17, together=16384):
-                b57.store(0, v112, np.float64(0.0), True)
-            v114 = b6.load(v32, v34)
-            v115 = v114 if v26 else np.float32(0.0)
-            v116 = v115.astype(np.float64)
-            v117 = -v116
-            v118 = b35.load(0, v48)
-            v119 = b35.load(0, v111)
-            v120 = v119 == v118
-            v121 = v119 - v118
-            v122 = np.maximum(v119, v118)
-            v123 = np.absolute(v121)
-            v124 = -v123
-            v125 = np.float64(0.0) if v120 else v124
-            v126 = np.exp(v125)
-            v127 = np.log1p(v126)
-            _v128 = v122 + v127
-            v129 = np.absolute(v119)
-            v130 = v129 == np.float64(np.inf)
-            v131 = np.logical_and(v130, v120)
-            v132 = np.float64(0.0) if v131 else v121
-            v133 = v132 >= np.float64(0.0)
-            v134 = np.absolute(v132)
-            v135 = -v134
-            v136 = np.exp(v135)
-            v137 = np.float64(1.0) if v133 else v136
-            v138 = np.float64(1.0) + v136
-            _v139 = v137 / v138
-            v140 = np.logaddexp(v119, v118)
-            v141 = -v140
-            v142 = v141 == np.float64(np.inf)
-            v143 = np.logical_not(v142)
-            v144 = np.logical_and(v26, v143)
-            v145 = rt.expit(v132)
-            v146 = v117 * v145
-            v147 = v146 if v144 else v27
-            v148 = np.float64(0.0) + v147
-            v149 = v48 + np.int64(1)
-            b57.store(0, v149, v148, True)
-            v150 = v118 - v119
-            v151 = np.float64(0.0) if v131 else v150
-            v152 = v151 >= np.float64(0.0)
-            v153 = np.absolute(v151)
-            v154 = -v153
-            v155 = np.exp(v154)
-            v156 = np.float64(1.0) if v152 else v155
-            v157 = np.float64(1.0) + v155
-            _v158 = v156 / v157
-            v159 = rt.expit(v151)
-            v160 = v117 * v159
-            v161 = v160 if v144 else v27
-            b57.add(0, v48, v161, True)
-            v162 = v34 * v19
-            v163 = np.maximum(np.int64(2), v48)
+            for v111 in rt.steps(v17, together=16384):
+                b57.store(0, v111, np.float64(0.0), True)
+            v112 = b6.load(v32, v34)
+            v113 = v112 if v26 else np.float32(0.0)
+            v114 = v113.astype(np.float64)
+            v115 = -v114
+            v116 = v47 + np.int64(2)
+            v117 = b35.load(0, v48)
+            v118 = b35.load(0, v116)
+            v119 = v118 == v117
+            v120 = v118 - v117
+            v121 = np.maximum(v118, v117)
+            v122 = np.absolute(v120)
+            v123 = -v122
+            v124 = np.float64(0.0) if v119 else v123
+            v125 = np.exp(v124)
+            v126 = np.log1p(v125)
+            _v127 = v121 + v126
+            v128 = np.absolute(v118)
+            v129 = v128 == np.float64(np.inf)
+            v130 = np.logical_and(v129, v119)
+            v131 = np.float64(0.0) if v130 else v120
+            v132 = v131 >= np.float64(0.0)
+            v133 = np.absolute(v131)
+            v134 = -v133
+            v135 = np.exp(v134)
+            v136 = np.float64(1.0) if v132 else v135
+            v137 = np.float64(1.0) + v135
+            _v138 = v136 / v137
+            v139 = np.logaddexp(v118, v117)
+            v140 = -v139
+            v141 = v140 == np.float64(np.inf)
+            v142 = np.logical_not(v141)
+            v143 = np.logical_and(v26, v142)
+            v144 = rt.expit(v131)
+            v145 = v115 * v144
+            v146 = v145 if v143 else v27
+            v147 = v48 + np.int64(1)
+            b57.add(0, v147, v146, True)
+            v148 = v117 - v118
+            v149 = np.float64(0.0) if v130 else v148
+            v150 = v149 >= np.float64(0.0)
+            v151 = np.absolute(v149)
+            v152 = -v151
+            v153 = np.exp(v152)
+            v154 = np.float64(1.0) if v150 else v153
+            v155 = np.float64(1.0) + v153
+            _v156 = v154 / v155
+            v157 = rt.expit(v149)
+            v158 = v115 * v157
+            v159 = v158 if v143 else v27
+            b57.add(0, v48, v159, True)
+            v160 = v47 + np.int64(3)
+            v161 = v34 * v19
+            v162 = np.maximum(np.int64(2), v48)
             for v59 in rt.steps(v42, is_reversed=True):
                 b60 = rt.Memory.new(np.float64, v48)
                 b66 = rt.Memory.new(np.float64, v48)
                 v61 = v59 * v48
                 for v62 in rt.steps(v48, together=16384):
                     v65 = v61 + v62
-                    v164 = b49.load(0, v65)
+                    v163 = b49.load(0, v65)
                     v63 = v62 + np.int64(2)
-                    b35.store(0, v63, v164, True)
-                b165 = rt.Memory.new(np.float64, v48)
+                    b35.store(0, v63, v163, True)
+                b164 = rt.Memory.new(np.float64, v48)
                 for v67 in rt.steps(v48, together=16384):
                     v68 = v67 + np.int64(2)
                     v69 = v67 + np.int64(1)
-                    v166 = b35.load(0, v68)
-                    v167 = b35.load(0, v69)
-                    v168 = np.maximum(v166, v167)
-                    v169 = v166 == v167
-                    v170 = v166 - v167
-                    v171 = np.absolute(v170)
-                    v172 = -v171
-                    v173 = np.where(v169, np.float64(0.0), v172)
-                    v174 = np.exp(v173)
-                    v175 = np.log1p(v174)
-                    _v176 = v168 + v175
-                    v177 = np.logaddexp(v166, v167)
-                    b60.store(0, v67, v177, True)
+                    v165 = b35.load(0, v68)
+                    v166 = b35.load(0, v69)
+                    v167 = np.maximum(v165, v166)
+                    v168 = v165 == v166
+                    v169 = v165 - v166
+                    v170 = np.absolute(v169)
+                    v171 = -v170
+                    v172 = np.where(v168, np.float64(0.0), v171)
+                    v173 = np.exp(v172)
+                    v174 = np.log1p(v173)
+                    _v175 = v167 + v174
+                    v176 = np.logaddexp(v165, v166)
+                    b60.store(0, v67, v176, True)
                     v82 = b36.load(0, v68)
                     v83 = b36.load(0, v67)
                     v84 = v82 != v83
-                    v178 = b35.load(0, v67)
-                    v179 = np.where(v84, v178, np.float64(-np.inf))
-                    b66.store(0, v67, v179, True)
+                    v177 = b35.load(0, v67)
+                    v178 = np.where(v84, v177, np.float64(-np.inf))
+                    b66.store(0, v67, v178, True)
                 for v62 in rt.steps(v48, together=16384):
                     v63 = v62 + np.int64(2)
-                    v180 = b35.load(0, v63)
-                    b165.store(0, v62, v180, True)
+                    v179 = b35.load(0, v63)
+                    b164.store(0, v62, v179, True)
+                b180 = rt.Memory.new(np.float64, v48)
                 b181 = rt.Memory.new(np.float64, v48)
-                b182 = rt.Memory.new(np.float64, v48)
                 v87 = v59 * v16
                 v88 = v87 + v34
                 v89 = v88 * v23
@@ -6224,209 +6221,209 @@ def backward_numpy0_ctc_loss_v2(
                     v95 = v89 + v94
                     v96 = b0.load(v32, v95)
                     v99 = v96.astype(np.float64)
-                    v183 = b60.load(0, v90)
-                    v184 = b66.load(0, v90)
-                    v185 = np.maximum(v183, v184)
-                    v186 = v183 == v184
-                    v187 = v183 - v184
-                    v188 = np.absolute(v187)
-                    v189 = -v188
-                    v190 = np.where(v186, np.float64(0.0), v189)
-                    v191 = np.exp(v190)
-                    v192 = np.log1p(v191)
-                    _v193 = v185 + v192
-                    v194 = np.logaddexp(v183, v184)
-                    v195 = v194 + v99
-                    b35.store(0, v91, v195, True)
-                v196 = v162 + v59
-                v197 = v196 * v29
-                for v112 in rt.steps(np.int64(2), v113, together=16384):
-                    lanes = np.arange(len(v112))
-                    v198 = v112 + np.int64(-2)
-                    v199 = b35.load(0, v112)
-                    v200 = v199 == np.float64(-np.inf)
-                    v201 = np.logical_not(v200)
-                    v202 = np.logical_and(v28, v201)
-                    v203 = v197 + v198
-                    v204 = b7.load(v32, v203)
-                    v205 = v204 if v28 else np.float32(0.0)
-                    v206 = v205.astype(np.float64)
-                    v207 = np.where(v202, v206, v27)
-                    b57.add(0, v112, v207, True & (lanes >= 0))
+                    v182 = b60.load(0, v90)
+                    v183 = b66.load(0, v90)
+                    v184 = np.maximum(v182, v183)
+                    v185 = v182 == v183
+                    v186 = v182 - v183
+                    v187 = np.absolute(v186)
+                    v188 = -v187
+                    v189 = np.where(v185, np.float64(0.0), v188)
+                    v190 = np.exp(v189)
+                    v191 = np.log1p(v190)
+                    _v192 = v184 + v191
+                    v193 = np.logaddexp(v182, v183)
+                    v194 = v193 + v99
+                    b35.store(0, v91, v194, True)
+                v195 = v161 + v59
+                v196 = v195 * v29
+                for v111 in rt.steps(np.int64(2), v160, together=16384):
+                    lanes = np.arange(len(v111))
+                    v197 = v111 + np.int64(-2)
+                    v198 = b35.load(0, v111)
+                    v199 = v198 == np.float64(-np.inf)
+                    v200 = np.logical_not(v199)
+                    v201 = np.logical_and(v28, v200)
+                    v202 = v196 + v197
+                    v203 = b7.load(v32, v202)
+                    v204 = v203 if v28 else np.float32(0.0)
+                    v205 = v204.astype(np.float64)
+                    v206 = np.where(v201, v205, v27)
+                    b57.add(0, v111, v206, True & (lanes >= 0))
                 for v62 in rt.steps(v48, together=16384):
-                    v208 = b165.load(0, v62)
+                    v207 = b164.load(0, v62)
                     v63 = v62 + np.int64(2)
-                    b35.store(0, v63, v208, True)
-                    v209 = b60.load(0, v62)
-                    v210 = b66.load(0, v62)
-                    v211 = b57.load(0, v63)
-                    v212 = rt.is_nonzero(v211)
-                    v213 = v209 == v210
-                    v214 = v209 - v210
-                    v215 = np.absolute(v209)
-                    v216 = v215 == np.float64(np.inf)
-                    v217 = np.logical_and(v216, v213)
-                    v218 = np.where(v217, np.float64(0.0), v214)
-                    v219 = v218 >= np.float64(0.0)
-                    v220 = np.absolute(v218)
-                    v221 = -v220
-                    v222 = np.exp(v221)
-                    v223 = np.where(v219, np.float64(1.0), v222)
-                    v224 = np.float64(1.0) + v222
-                    _v225 = v223 / v224
-                    v226 = rt.expit(v218)
-                    v227 = v211 * v226
-                    v228 = np.where(v212, v227, v27)
-                    b181.store(0, v62, v228, True)
-                    v229 = v210 - v209
-                    v230 = np.where(v217, np.float64(0.0), v229)
-                    v231 = v230 >= np.float64(0.0)
-                    v232 = np.absolute(v230)
-                    v233 = -v232
-                    v234 = np.exp(v233)
-                    v235 = np.where(v231, np.float64(1.0), v234)
-                    v236 = np.float64(1.0) + v234
-                    _v237 = v235 / v236
-                    v238 = rt.expit(v230)
-                    v239 = v211 * v238
-                    v240 = np.where(v212, v239, v27)
-                    b182.store(0, v62, v240, True)
+                    b35.store(0, v63, v207, True)
+                    v208 = b60.load(0, v62)
+                    v209 = b66.load(0, v62)
+                    v210 = b57.load(0, v63)
+                    v211 = rt.is_nonzero(v210)
+                    v212 = v208 == v209
+                    v213 = v208 - v209
+                    v214 = np.absolute(v208)
+                    v215 = v214 == np.float64(np.inf)
+                    v216 = np.logical_and(v215, v212)
+                    v217 = np.where(v216, np.float64(0.0), v213)
+                    v218 = v217 >= np.float64(0.0)
+                    v219 = np.absolute(v217)
+                    v220 = -v219
+                    v221 = np.exp(v220)
+                    v222 = np.where(v218, np.float64(1.0), v221)
+                    v223 = np.float64(1.0) + v221
+                    _v224 = v222 / v223
+                    v225 = rt.expit(v217)
+                    v226 = v210 * v225
+                    v227 = np.where(v211, v226, v27)
+                    b180.store(0, v62, v227, True)
+                    v228 = v209 - v208
+                    v229 = np.where(v216, np.float64(0.0), v228)
+                    v230 = v229 >= np.float64(0.0)
+                    v231 = np.absolute(v229)
+                    v232 = -v231
+                    v233 = np.exp(v232)
+                    v234 = np.where(v230, np.float64(1.0), v233)
+                    v235 = np.float64(1.0) + v233
+                    _v236 = v234 / v235
+                    v237 = rt.expit(v229)
+                    v238 = v210 * v237
+                    v239 = np.where(v211, v238, v27)
+                    b181.store(0, v62, v239, True)
                 for v62 in rt.steps(v48):
                     v63 = v62 + np.int64(2)
-                    v211 = b57.load(0, v63)
-                    v212 = rt.is_nonzero(v211)
-                    v241 = v211.astype(np.float32)
-                    v242 = v241 if v212 else np.float32(0.0)
-                    v243 = b36.load(0, v63)
-                    v244 = np.maximum(v243, np.int64(0))
-                    v245 = np.minimum(v244, v22)
-                    v246 = v89 + v245
-                    b8.add(v32, v246, v242, True)
+                    v210 = b57.load(0, v63)
+                    v211 = rt.is_nonzero(v210)
+                    v240 = v210.astype(np.float32)
+                    v241 = v240 if v211 else np.float32(0.0)
+                    v242 = b36.load(0, v63)
+                    v243 = np.maximum(v242, np.int64(0))
+                    v244 = np.minimum(v243, v22)
+                    v245 = v89 + v244
+                    b8.add(v32, v245, v241, True)
                 for v62 in rt.steps(v48, together=16384):
                     v63 = v62 + np.int64(2)
                     b57.store(0, v63, np.float64(0.0), True)
-                for v112 in rt.steps(np.int64(2), v48, together=16384):
-                    lanes = np.arange(len(v112))
-                    v198 = v112 + np.int64(-2)
-                    v247 = v112 + np.int64(-1)
-                    v248 = v112 + np.int64(1)
-                    v249 = v112 + np.int64(2)
-                    v250 = b35.load(0, v112)
-                    v251 = b35.load(0, v247)
-                    v252 = v250 == v251
-                    v253 = v250 - v251
-                    v254 = b35.load(0, v248)
-                    v255 = v254 == v250
-                    v256 = v250 - v254
-                    v257 = b36.load(0, v249)
-                    v258 = b36.load(0, v112)
-                    v259 = v257 != v258
-                    v260 = b181.load(0, v198)
-                    v261 = rt.is_nonzero(v260)
-                    v262 = b181.load(0, v247)
-                    v263 = rt.is_nonzero(v262)
-                    v264 = b182.load(0, v112)
-                    v265 = np.where(v259, v264, v27)
-                    v266 = np.absolute(v250)
-                    v267 = v266 == np.float64(np.inf)
-                    v268 = np.logical_and(v267, v252)
-                    v269 = np.where(v268, np.float64(0.0), v253)
-                    v270 = v269 >= np.float64(0.0)
-                    v271 = np.absolute(v269)
-                    v272 = -v271
-                    v273 = np.exp(v272)
-                    v274 = np.where(v270, np.float64(1.0), v273)
-                    v275 = np.float64(1.0) + v273
-                    _v276 = v274 / v275
-                    v277 = np.absolute(v254)
-                    v278 = v277 == np.float64(np.inf)
-                    v279 = np.logical_and(v278, v255)
-                    v280 = np.where(v279, np.float64(0.0), v256)
-                    v281 = v280 >= np.float64(0.0)
-                    v282 = np.absolute(v280)
-                    v283 = -v282
-                    v284 = np.exp(v283)
-                    v285 = np.where(v281, np.float64(1.0), v284)
-                    v286 = np.float64(1.0) + v284
-                    _v287 = v285 / v286
-                    v288 = rt.expit(v269)
-                    v289 = rt.expit(v280)
-                    v290 = v260 * v288
-                    v291 = np.where(v261, v290, v27)
-                    v292 = v262 * v289
-                    v293 = np.where(v263, v292, v27)
-                    v294 = v291 + v293
-                    v295 = v294 + v265
-                    b57.add(0, v112, v295, True & (lanes >= 0))
-                for v296 in rt.steps(np.int64(0), np.int64(2)):
-                    v297 = v296 == np.int64(0)
-                    v298 = np.int64(0) if v297 else v163
-                    v299 = np.int64(2) if v297 else v113
-                    for v112 in rt.steps(v298, v299):
-                        v198 = v112 + np.int64(-2)
-                        v247 = v112 + np.int64(-1)
-                        v248 = v112 + np.int64(1)
-                        v249 = v112 + np.int64(2)
-                        v300 = np.int64(1) < v112
-                        v301 = np.int64(0) < v112
-                        v250 = b35.load(0, v112)
-                        v302 = b35.load(0, v247)
-                        v303 = v250 == v302
-                        v304 = v250 - v302
-                        v305 = b35.load(0, v248)
-                        v306 = v305 == v250
-                        v307 = v250 - v305
-                        v308 = b36.load(0, v249)
-                        v258 = b36.load(0, v112)
-                        v309 = v308 != v258
-                        v310 = v112 < v111
-                        v311 = v112 < v48
-                        v312 = b181.load(0, v198)
-                        v313 = rt.is_nonzero(v312)
-                        v314 = b181.load(0, v247)
-                        v315 = rt.is_nonzero(v314)
-                        v316 = b182.load(0, v112)
-                        v317 = v316 if v309 else v27
-                        v318 = np.logical_and(v301, v310)
-                        v319 = v317 if v311 else np.float64(0.0)
-                        v266 = np.absolute(v250)
-                        v267 = v266 == np.float64(np.inf)
-                        v320 = np.logical_and(v267, v303)
-                        v321 = np.float64(0.0) if v320 else v304
-                        v322 = v321 >= np.float64(0.0)
-                        v323 = np.absolute(v321)
-                        v324 = -v323
-                        v325 = np.exp(v324)
-                        v326 = np.float64(1.0) if v322 else v325
-                        v327 = np.float64(1.0) + v325
-                        _v328 = v326 / v327
-                        v329 = np.absolute(v305)
-                        v330 = v329 == np.float64(np.inf)
-                        v331 = np.logical_and(v330, v306)
-                        v332 = np.float64(0.0) if v331 else v307
-                        v333 = v332 >= np.float64(0.0)
-                        v334 = np.absolute(v332)
-                        v335 = -v334
-                        v336 = np.exp(v335)
-                        v337 = np.float64(1.0) if v333 else v336
-                        v338 = np.float64(1.0) + v336
-                        _v339 = v337 / v338
-                        v340 = rt.expit(v321)
-                        v341 = rt.expit(v332)
-                        v342 = v312 * v340
-                        v343 = v342 if v313 else v27
-                        v344 = v314 * v341
-                        v345 = v344 if v315 else v27
-                        v346 = v343 if v300 else np.float64(0.0)
-                        v347 = v345 if v318 else np.float64(0.0)
-                        v348 = v346 + v347
-                        v349 = v348 + v319
-                        b57.add(0, v112, v349, True)
+                for v111 in rt.steps(np.int64(2), v48, together=16384):
+                    lanes = np.arange(len(v111))
+                    v197 = v111 + np.int64(-2)
+                    v246 = v111 + np.int64(-1)
+                    v247 = v111 + np.int64(1)
+                    v248 = v111 + np.int64(2)
+                    v249 = b35.load(0, v111)
+                    v250 = b35.load(0, v246)
+                    v251 = v249 == v250
+                    v252 = v249 - v250
+                    v253 = b35.load(0, v247)
+                    v254 = v253 == v249
+                    v255 = v249 - v253
+                    v256 = b36.load(0, v248)
+                    v257 = b36.load(0, v111)
+                    v258 = v256 != v257
+                    v259 = b180.load(0, v197)
+                    v260 = rt.is_nonzero(v259)
+                    v261 = b180.load(0, v246)
+                    v262 = rt.is_nonzero(v261)
+                    v263 = b181.load(0, v111)
+                    v264 = np.where(v258, v263, v27)
+                    v265 = np.absolute(v249)
+                    v266 = v265 == np.float64(np.inf)
+                    v267 = np.logical_and(v266, v251)
+                    v268 = np.where(v267, np.float64(0.0), v252)
+                    v269 = v268 >= np.float64(0.0)
+                    v270 = np.absolute(v268)
+                    v271 = -v270
+                    v272 = np.exp(v271)
+                    v273 = np.where(v269, np.float64(1.0), v272)
+                    v274 = np.float64(1.0) + v272
+                    _v275 = v273 / v274
+                    v276 = np.absolute(v253)
+                    v277 = v276 == np.float64(np.inf)
+                    v278 = np.logical_and(v277, v254)
+                    v279 = np.where(v278, np.float64(0.0), v255)
+                    v280 = v279 >= np.float64(0.0)
+                    v281 = np.absolute(v279)
+                    v282 = -v281
+                    v283 = np.exp(v282)
+                    v284 = np.where(v280, np.float64(1.0), v283)
+                    v285 = np.float64(1.0) + v283
+                    _v286 = v284 / v285
+                    v287 = rt.expit(v268)
+                    v288 = rt.expit(v279)
+                    v289 = v259 * v287
+                    v290 = np.where(v260, v289, v27)
+                    v291 = v261 * v288
+                    v292 = np.where(v262, v291, v27)
+                    v293 = v290 + v292
+                    v294 = v293 + v264
+                    b57.add(0, v111, v294, True & (lanes >= 0))
+                for v295 in rt.steps(np.int64(0), np.int64(2)):
+                    v296 = v295 == np.int64(0)
+                    v297 = np.int64(0) if v296 else v162
+                    v298 = np.int64(2) if v296 else v160
+                    for v111 in rt.steps(v297, v298):
+                        v197 = v111 + np.int64(-2)
+                        v246 = v111 + np.int64(-1)
+                        v247 = v111 + np.int64(1)
+                        v248 = v111 + np.int64(2)
+                        v299 = np.int64(1) < v111
+                        v300 = np.int64(0) < v111
+                        v249 = b35.load(0, v111)
+                        v301 = b35.load(0, v246)
+                        v302 = v249 == v301
+                        v303 = v249 - v301
+                        v304 = b35.load(0, v247)
+                        v305 = v304 == v249
+                        v306 = v249 - v304
+                        v307 = b36.load(0, v248)
+                        v257 = b36.load(0, v111)
+                        v308 = v307 != v257
+                        v309 = v111 < v116
+                        v310 = v111 < v48
+                        v311 = b180.load(0, v197)
+                        v312 = rt.is_nonzero(v311)
+                        v313 = b180.load(0, v246)
+                        v314 = rt.is_nonzero(v313)
+                        v315 = b181.load(0, v111)
+                        v316 = v315 if v308 else v27
+                        v317 = np.logical_and(v300, v309)
+                        v318 = v316 if v310 else np.float64(0.0)
+                        v265 = np.absolute(v249)
+                        v266 = v265 == np.float64(np.inf)
+                        v319 = np.logical_and(v266, v302)
+                        v320 = np.float64(0.0) if v319 else v303
+                        v321 = v320 >= np.float64(0.0)
+                        v322 = np.absolute(v320)
+                        v323 = -v322
+                        v324 = np.exp(v323)
+                        v325 = np.float64(1.0) if v321 else v324
+                        v326 = np.float64(1.0) + v324
+                        _v327 = v325 / v326
+                        v328 = np.absolute(v304)
+                        v329 = v328 == np.float64(np.inf)
+                        v330 = np.logical_and(v329, v305)
+                        v331 = np.float64(0.0) if v330 else v306
+                        v332 = v331 >= np.float64(0.0)
+                        v333 = np.absolute(v331)
+                        v334 = -v333
+                        v335 = np.exp(v334)
+                        v336 = np.float64(1.0) if v332 else v335
+                        v337 = np.float64(1.0) + v335
+                        _v338 = v336 / v337
+                        v339 = rt.expit(v320)
+                        v340 = rt.expit(v331)
+                        v341 = v311 * v339
+                        v342 = v341 if v312 else v27
+                        v343 = v313 * v340
+                        v344 = v343 if v314 else v27
+                        v345 = v342 if v299 else np.float64(0.0)
+                        v346 = v344 if v317 else np.float64(0.0)
+                        v347 = v345 + v346
+                        v348 = v347 + v318
+                        b57.add(0, v111, v348, True)
                 for v62 in rt.steps(v48, together=16384):
                     v65 = v61 + v62
-                    v164 = b49.load(0, v65)
+                    v163 = b49.load(0, v65)
                     v63 = v62 + np.int64(2)
-                    b35.store(0, v63, v164, True)
+                    b35.store(0, v63, v163, True)
 
 
 def backward_scalars1_ctc_loss_v2(
@@ -6476,7 +6473,7 @@ def backward_scalars1_ctc_loss_v2(
     t19 = 728.0 + t18 + t12 + n * 3.0 + t13 + t4 * 9.0
     t20 = t19 + n * 67.0 + n * 8.0 + n * 2.0
     t21 = 115.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
-    t22 = t21 + t11 + t11 + n * (t20 + t4 * 76.0 + t18)
+    t22 = t21 + t11 + n * (t20 + t4 * 76.0 + t18)
     t23 = float(t22)
     t24 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t22
     t25 = float(t24)
@@ -6608,102 +6605,99 @@ def backward_numpy2_ctc_loss_v2(
                     v106 = np.logaddexp(v94, v95)
                     v107 = v106 + v96
                     b35.store(0, v88, v107, True)
-            v108 = v45 + np.int64(2)
-            for v109 in rt.steps(np.int64(0), v108, together=16384):
-                b54.store(0, v109, np.float64(0.0), True)
-            v110 = v45 + np.int64(3)
-            for v109 in rt.steps(v110, v17, together=16384):
-                b54.store(0, v109, np.float64(0.0), True)
-            v111 = b6.load(v32, v34)
-            v112 = v111 if v26 else np.float32(0.0)
-            v113 = v112.astype(np.float64)
-            v114 = -v113
-            v115 = b35.load(0, v46)
-            v116 = b35.load(0, v108)
-            v117 = v116 == v115
-            v118 = v116 - v115
-            v119 = np.maximum(v116, v115)
-            v120 = np.absolute(v118)
-            v121 = -v120
-            v122 = np.float64(0.0) if v117 else v121
-            v123 = np.exp(v122)
-            v124 = np.log1p(v123)
-            _v125 = v119 + v124
-            v126 = np.absolute(v116)
-            v127 = v126 == np.float64(np.inf)
-            v128 = np.logical_and(v127, v117)
-            v129 = np.float64(0.0) if v128 else v118
-            v130 = v129 >= np.float64(0.0)
-            v131 = np.absolute(v129)
-            v132 = -v131
-            v133 = np.exp(v132)
-            v134 = np.float64(1.0) if v130 else v133
-            v135 = np.float64(1.0) + v133
-            _v136 = v134 / v135
-            v137 = np.logaddexp(v116, v115)
-            v138 = -v137
-            v139 = v138 == np.float64(np.inf)
-            v140 = np.logical_not(v139)
-            v141 = np.logical_and(v26, v140)
-            v142 = rt.expit(v129)
-            v143 = v114 * v142
-            v144 = v143 if v141 else v27
-            v145 = np.float64(0.0) + v144
-            v146 = v46 + np.int64(1)
-            b54.store(0, v146, v145, True)
-            v147 = v115 - v116
-            v148 = np.float64(0.0) if v128 else v147
-            v149 = v148 >= np.float64(0.0)
-            v150 = np.absolute(v148)
-            v151 = -v150
-            v152 = np.exp(v151)
-            v153 = np.float64(1.0) if v149 else v152
-            v154 = np.float64(1.0) + v152
-            _v155 = v153 / v154
-            v156 = rt.expit(v148)
-            v157 = v114 * v156
-            v158 = v157 if v141 else v27
-            b54.add(0, v46, v158, True)
-            v159 = v34 * v19
-            v160 = np.maximum(np.int64(2), v46)
+            for v108 in rt.steps(v17, together=16384):
+                b54.store(0, v108, np.float64(0.0), True)
+            v109 = b6.load(v32, v34)
+            v110 = v109 if v26 else np.float32(0.0)
+            v111 = v110.astype(np.float64)
+            v112 = -v111
+            v113 = v45 + np.int64(2)
+            v114 = b35.load(0, v46)
+            v115 = b35.load(0, v113)
+            v116 = v115 == v114
+            v117 = v115 - v114
+            v118 = np.maximum(v115, v114)
+            v119 = np.absolute(v117)
+            v120 = -v119
+            v121 = np.float64(0.0) if v116 else v120
+            v122 = np.exp(v121)
+            v123 = np.log1p(v122)
+            _v124 = v118 + v123
+            v125 = np.absolute(v115)
+            v126 = v125 == np.float64(np.inf)
+            v127 = np.logical_and(v126, v116)
+            v128 = np.float64(0.0) if v127 else v117
+            v129 = v128 >= np.float64(0.0)
+            v130 = np.absolute(v128)
+            v131 = -v130
+            v132 = np.exp(v131)
+            v133 = np.float64(1.0) if v129 else v132
+            v134 = np.float64(1.0) + v132
+            _v135 = v133 / v134
+            v136 = np.logaddexp(v115, v114)
+            v137 = -v136
+            v138 = v137 == np.float64(np.inf)
+            v139 = np.logical_not(v138)
+            v140 = np.logical_and(v26, v139)
+            v141 = rt.expit(v128)
+            v142 = v112 * v141
+            v143 = v142 if v140 else v27
+            v144 = v46 + np.int64(1)
+            b54.add(0, v144, v143, True)
+            v145 = v114 - v115
+            v146 = np.float64(0.0) if v127 else v145
+            v147 = v146 >= np.float64(0.0)
+            v148 = np.absolute(v146)
+            v149 = -v148
+            v150 = np.exp(v149)
+            v151 = np.float64(1.0) if v147 else v150
+            v152 = np.float64(1.0) + v150
+            _v153 = v151 / v152
+            v154 = rt.expit(v146)
+            v155 = v112 * v154
+            v156 = v155 if v140 else v27
+            b54.add(0, v46, v156, True)
+            v157 = v45 + np.int64(3)
+            v158 = v34 * v19
+            v159 = np.maximum(np.int64(2), v46)
             for v56 in rt.steps(v41, is_reversed=True):
                 b57 = rt.Memory.new(np.float64, v46)
                 b63 = rt.Memory.new(np.float64, v46)
                 v58 = v56 * v46
                 for v59 in rt.steps(v46, together=16384):
                     v62 = v58 + v59
-                    v161 = b47.load(0, v62)
+                    v160 = b47.load(0, v62)
                     v60 = v59 + np.int64(2)
-                    b35.store(0, v60, v161, True)
-                b162 = rt.Memory.new(np.float64, v46)
+                    b35.store(0, v60, v160, True)
+                b161 = rt.Memory.new(np.float64, v46)
                 for v64 in rt.steps(v46, together=16384):
                     v65 = v64 + np.int64(2)
                     v66 = v64 + np.int64(1)
-                    v163 = b35.load(0, v65)
-                    v164 = b35.load(0, v66)
-                    v165 = np.maximum(v163, v164)
-                    v166 = v163 == v164
-                    v167 = v163 - v164
-                    v168 = np.absolute(v167)
-                    v169 = -v168
-                    v170 = np.where(v166, np.float64(0.0), v169)
-                    v171 = np.exp(v170)
-                    v172 = np.log1p(v171)
-                    _v173 = v165 + v172
-                    v174 = np.logaddexp(v163, v164)
-                    b57.store(0, v64, v174, True)
+                    v162 = b35.load(0, v65)
+                    v163 = b35.load(0, v66)
+                    v164 = np.maximum(v162, v163)
+                    v165 = v162 == v163
+                    v166 = v162 - v163
+                    v167 = np.absolute(v166)
+                    v168 = -v167
+                    v169 = np.where(v165, np.float64(0.0), v168)
+                    v170 = np.exp(v169)
+                    v171 = np.log1p(v170)
+                    _v172 = v164 + v171
+                    v173 = np.logaddexp(v162, v163)
+                    b57.store(0, v64, v173, True)
                     v79 = b36.load(0, v65)
                     v80 = b36.load(0, v64)
                     v81 = v79 != v80
-                    v175 = b35.load(0, v64)
-                    v176 = np.where(v81, v175, np.float64(-np.inf))
-                    b63.store(0, v64, v176, True)
+                    v174 = b35.load(0, v64)
+                    v175 = np.where(v81, v174, np.float64(-np.inf))
+                    b63.store(0, v64, v175, True)
                 for v59 in rt.steps(v46, together=16384):
                     v60 = v59 + np.int64(2)
-                    v177 = b35.load(0, v60)
-                    b162.store(0, v59, v177, True)
+                    v176 = b35.load(0, v60)
+                    b161.store(0, v59, v176, True)
+                b177 = rt.Memory.new(np.float64, v46)
                 b178 = rt.Memory.new(np.float64, v46)
-                b179 = rt.Memory.new(np.float64, v46)
                 v84 = v56 * v16
                 v85 = v84 + v34
                 v86 = v85 * v23
@@ -6715,209 +6709,209 @@ def backward_numpy2_ctc_loss_v2(
                     v92 = v86 + v91
                     v93 = b0.load(v32, v92)
                     v96 = v93.astype(np.float64)
-                    v180 = b57.load(0, v87)
-                    v181 = b63.load(0, v87)
-                    v182 = np.maximum(v180, v181)
-                    v183 = v180 == v181
-                    v184 = v180 - v181
-                    v185 = np.absolute(v184)
-                    v186 = -v185
-                    v187 = np.where(v183, np.float64(0.0), v186)
-                    v188 = np.exp(v187)
-                    v189 = np.log1p(v188)
-                    _v190 = v182 + v189
-                    v191 = np.logaddexp(v180, v181)
-                    v192 = v191 + v96
-                    b35.store(0, v88, v192, True)
-                v193 = v159 + v56
-                v194 = v193 * v29
-                for v109 in rt.steps(np.int64(2), v110, together=16384):
-                    lanes = np.arange(len(v109))
-                    v195 = v109 + np.int64(-2)
-                    v196 = b35.load(0, v109)
-                    v197 = v196 == np.float64(-np.inf)
-                    v198 = np.logical_not(v197)
-                    v199 = np.logical_and(v28, v198)
-                    v200 = v194 + v195
-                    v201 = b7.load(v32, v200)
-                    v202 = v201 if v28 else np.float32(0.0)
-                    v203 = v202.astype(np.float64)
-                    v204 = np.where(v199, v203, v27)
-                    b54.add(0, v109, v204, True & (lanes >= 0))
+                    v179 = b57.load(0, v87)
+                    v180 = b63.load(0, v87)
+                    v181 = np.maximum(v179, v180)
+                    v182 = v179 == v180
+                    v183 = v179 - v180
+                    v184 = np.absolute(v183)
+                    v185 = -v184
+                    v186 = np.where(v182, np.float64(0.0), v185)
+                    v187 = np.exp(v186)
+                    v188 = np.log1p(v187)
+                    _v189 = v181 + v188
+                    v190 = np.logaddexp(v179, v180)
+                    v191 = v190 + v96
+                    b35.store(0, v88, v191, True)
+                v192 = v158 + v56
+                v193 = v192 * v29
+                for v108 in rt.steps(np.int64(2), v157, together=16384):
+                    lanes = np.arange(len(v108))
+                    v194 = v108 + np.int64(-2)
+                    v195 = b35.load(0, v108)
+                    v196 = v195 == np.float64(-np.inf)
+                    v197 = np.logical_not(v196)
+                    v198 = np.logical_and(v28, v197)
+                    v199 = v193 + v194
+                    v200 = b7.load(v32, v199)
+                    v201 = v200 if v28 else np.float32(0.0)
+                    v202 = v201.astype(np.float64)
+                    v203 = np.where(v198, v202, v27)
+                    b54.add(0, v108, v203, True & (lanes >= 0))
                 for v59 in rt.steps(v46, together=16384):
-                    v205 = b162.load(0, v59)
+                    v204 = b161.load(0, v59)
                     v60 = v59 + np.int64(2)
-                    b35.store(0, v60, v205, True)
-                    v206 = b57.load(0, v59)
-                    v207 = b63.load(0, v59)
-                    v208 = b54.load(0, v60)
-                    v209 = rt.is_nonzero(v208)
-                    v210 = v206 == v207
-                    v211 = v206 - v207
-                    v212 = np.absolute(v206)
-                    v213 = v212 == np.float64(np.inf)
-                    v214 = np.logical_and(v213, v210)
-                    v215 = np.where(v214, np.float64(0.0), v211)
-                    v216 = v215 >= np.float64(0.0)
-                    v217 = np.absolute(v215)
-                    v218 = -v217
-                    v219 = np.exp(v218)
-                    v220 = np.where(v216, np.float64(1.0), v219)
-                    v221 = np.float64(1.0) + v219
-                    _v222 = v220 / v221
-                    v223 = rt.expit(v215)
-                    v224 = v208 * v223
-                    v225 = np.where(v209, v224, v27)
-                    b178.store(0, v59, v225, True)
-                    v226 = v207 - v206
-                    v227 = np.where(v214, np.float64(0.0), v226)
-                    v228 = v227 >= np.float64(0.0)
-                    v229 = np.absolute(v227)
-                    v230 = -v229
-                    v231 = np.exp(v230)
-                    v232 = np.where(v228, np.float64(1.0), v231)
-                    v233 = np.float64(1.0) + v231
-                    _v234 = v232 / v233
-                    v235 = rt.expit(v227)
-                    v236 = v208 * v235
-                    v237 = np.where(v209, v236, v27)
-                    b179.store(0, v59, v237, True)
+                    b35.store(0, v60, v204, True)
+                    v205 = b57.load(0, v59)
+                    v206 = b63.load(0, v59)
+                    v207 = b54.load(0, v60)
+                    v208 = rt.is_nonzero(v207)
+                    v209 = v205 == v206
+                    v210 = v205 - v206
+                    v211 = np.absolute(v205)
+                    v212 = v211 == np.float64(np.inf)
+                    v213 = np.logical_and(v212, v209)
+                    v214 = np.where(v213, np.float64(0.0), v210)
+                    v215 = v214 >= np.float64(0.0)
+                    v216 = np.absolute(v214)
+                    v217 = -v216
+                    v218 = np.exp(v217)
+                    v219 = np.where(v215, np.float64(1.0), v218)
+                    v220 = np.float64(1.0) + v218
+                    _v221 = v219 / v220
+                    v222 = rt.expit(v214)
+                    v223 = v207 * v222
+                    v224 = np.where(v208, v223, v27)
+                    b177.store(0, v59, v224, True)
+                    v225 = v206 - v205
+                    v226 = np.where(v213, np.float64(0.0), v225)
+                    v227 = v226 >= np.float64(0.0)
+                    v228 = np.absolute(v226)
+                    v229 = -v228
+                    v230 = np.exp(v229)
+                    v231 = np.where(v227, np.float64(1.0), v230)
+                    v232 = np.float64(1.0) + v230
+                    _v233 = v231 / v232
+                    v234 = rt.expit(v226)
+                    v235 = v207 * v234
+                    v236 = np.where(v208, v235, v27)
+                    b178.store(0, v59, v236, True)
                 for v59 in rt.steps(v46):
                     v60 = v59 + np.int64(2)
-                    v208 = b54.load(0, v60)
-                    v209 = rt.is_nonzero(v208)
-                    v238 = v208.astype(np.float32)
-                    v239 = v238 if v209 else np.float32(0.0)
-                    v240 = b36.load(0, v60)
-                    v241 = np.maximum(v240, np.int64(0))
-                    v242 = np.minimum(v241, v22)
-                    v243 = v86 + v242
-                    b8.add(v32, v243, v239, True)
+                    v207 = b54.load(0, v60)
+                    v208 = rt.is_nonzero(v207)
+                    v237 = v207.astype(np.float32)
+                    v238 = v237 if v208 else np.float32(0.0)
+                    v239 = b36.load(0, v60)
+                    v240 = np.maximum(v239, np.int64(0))
+                    v241 = np.minimum(v240, v22)
+                    v242 = v86 + v241
+                    b8.add(v32, v242, v238, True)
                 for v59 in rt.steps(v46, together=16384):
                     v60 = v59 + np.int64(2)
                     b54.store(0, v60, np.float64(0.0), True)
-                for v109 in rt.steps(np.int64(2), v46, together=16384):
-                    lanes = np.arange(len(v109))
-                    v195 = v109 + np.int64(-2)
-                    v244 = v109 + np.int64(-1)
-                    v245 = v109 + np.int64(1)
-                    v246 = v109 + np.int64(2)
-                    v247 = b35.load(0, v109)
-                    v248 = b35.load(0, v244)
-                    v249 = v247 == v248
-                    v250 = v247 - v248
-                    v251 = b35.load(0, v245)
-                    v252 = v251 == v247
-                    v253 = v247 - v251
-                    v254 = b36.load(0, v246)
-                    v255 = b36.load(0, v109)
-                    v256 = v254 != v255
-                    v257 = b178.load(0, v195)
-                    v258 = rt.is_nonzero(v257)
-                    v259 = b178.load(0, v244)
-                    v260 = rt.is_nonzero(v259)
-                    v261 = b179.load(0, v109)
-                    v262 = np.where(v256, v261, v27)
-                    v263 = np.absolute(v247)
-                    v264 = v263 == np.float64(np.inf)
-                    v265 = np.logical_and(v264, v249)
-                    v266 = np.where(v265, np.float64(0.0), v250)
-                    v267 = v266 >= np.float64(0.0)
-                    v268 = np.absolute(v266)
-                    v269 = -v268
-                    v270 = np.exp(v269)
-                    v271 = np.where(v267, np.float64(1.0), v270)
-                    v272 = np.float64(1.0) + v270
-                    _v273 = v271 / v272
-                    v274 = np.absolute(v251)
-                    v275 = v274 == np.float64(np.inf)
-                    v276 = np.logical_and(v275, v252)
-                    v277 = np.where(v276, np.float64(0.0), v253)
-                    v278 = v277 >= np.float64(0.0)
-                    v279 = np.absolute(v277)
-                    v280 = -v279
-                    v281 = np.exp(v280)
-                    v282 = np.where(v278, np.float64(1.0), v281)
-                    v283 = np.float64(1.0) + v281
-                    _v284 = v282 / v283
-                    v285 = rt.expit(v266)
-                    v286 = rt.expit(v277)
-                    v287 = v257 * v285
-                    v288 = np.where(v258, v287, v27)
-                    v289 = v259 * v286
-                    v290 = np.where(v260, v289, v27)
-                    v291 = v288 + v290
-                    v292 = v291 + v262
-                    b54.add(0, v109, v292, True & (lanes >= 0))
-                for v293 in rt.steps(np.int64(0), np.int64(2)):
-                    v294 = v293 == np.int64(0)
-                    v295 = np.int64(0) if v294 else v160
-                    v296 = np.int64(2) if v294 else v110
-                    for v109 in rt.steps(v295, v296):
-                        v195 = v109 + np.int64(-2)
-                        v244 = v109 + np.int64(-1)
-                        v245 = v109 + np.int64(1)
-                        v246 = v109 + np.int64(2)
-                        v297 = np.int64(1) < v109
-                        v298 = np.int64(0) < v109
-                        v247 = b35.load(0, v109)
-                        v299 = b35.load(0, v244)
-                        v300 = v247 == v299
-                        v301 = v247 - v299
-                        v302 = b35.load(0, v245)
-                        v303 = v302 == v247
-                        v304 = v247 - v302
-                        v305 = b36.load(0, v246)
-                        v255 = b36.load(0, v109)
-                        v306 = v305 != v255
-                        v307 = v109 < v108
-                        v308 = v109 < v46
-                        v309 = b178.load(0, v195)
-                        v310 = rt.is_nonzero(v309)
-                        v311 = b178.load(0, v244)
-                        v312 = rt.is_nonzero(v311)
-                        v313 = b179.load(0, v109)
-                        v314 = v313 if v306 else v27
-                        v315 = np.logical_and(v298, v307)
-                        v316 = v314 if v308 else np.float64(0.0)
-                        v263 = np.absolute(v247)
-                        v264 = v263 == np.float64(np.inf)
-                        v317 = np.logical_and(v264, v300)
-                        v318 = np.float64(0.0) if v317 else v301
-                        v319 = v318 >= np.float64(0.0)
-                        v320 = np.absolute(v318)
-                        v321 = -v320
-                        v322 = np.exp(v321)
-                        v323 = np.float64(1.0) if v319 else v322
-                        v324 = np.float64(1.0) + v322
-                        _v325 = v323 / v324
-                        v326 = np.absolute(v302)
-                        v327 = v326 == np.float64(np.inf)
-                        v328 = np.logical_and(v327, v303)
-                        v329 = np.float64(0.0) if v328 else v304
-                        v330 = v329 >= np.float64(0.0)
-                        v331 = np.absolute(v329)
-                        v332 = -v331
-                        v333 = np.exp(v332)
-                        v334 = np.float64(1.0) if v330 else v333
-                        v335 = np.float64(1.0) + v333
-                        _v336 = v334 / v335
-                        v337 = rt.expit(v318)
-                        v338 = rt.expit(v329)
-                        v339 = v309 * v337
-                        v340 = v339 if v310 else v27
-                        v341 = v311 * v338
-                        v342 = v341 if v312 else v27
-                        v343 = v340 if v297 else np.float64(0.0)
-                        v344 = v342 if v315 else np.float64(0.0)
-                        v345 = v343 + v344
-                        v346 = v345 + v316
-                        b54.add(0, v109, v346, True)
+                for v108 in rt.steps(np.int64(2), v46, together=16384):
+                    lanes = np.arange(len(v108))
+                    v194 = v108 + np.int64(-2)
+                    v243 = v108 + np.int64(-1)
+                    v244 = v108 + np.int64(1)
+                    v245 = v108 + np.int64(2)
+                    v246 = b35.load(0, v108)
+                    v247 = b35.load(0, v243)
+                    v248 = v246 == v247
+                    v249 = v246 - v247
+                    v250 = b35.load(0, v244)
+                    v251 = v250 == v246
+                    v252 = v246 - v250
+                    v253 = b36.load(0, v245)
+                    v254 = b36.load(0, v108)
+                    v255 = v253 != v254
+                    v256 = b177.load(0, v194)
+                    v257 = rt.is_nonzero(v256)
+                    v258 = b177.load(0, v243)
+                    v259 = rt.is_nonzero(v258)
+                    v260 = b178.load(0, v108)
+                    v261 = np.where(v255, v260, v27)
+                    v262 = np.absolute(v246)
+                    v263 = v262 == np.float64(np.inf)
+                    v264 = np.logical_and(v263, v248)
+                    v265 = np.where(v264, np.float64(0.0), v249)
+                    v266 = v265 >= np.float64(0.0)
+                    v267 = np.absolute(v265)
+                    v268 = -v267
+                    v269 = np.exp(v268)
+                    v270 = np.where(v266, np.float64(1.0), v269)
+                    v271 = np.float64(1.0) + v269
+                    _v272 = v270 / v271
+                    v273 = np.absolute(v250)
+                    v274 = v273 == np.float64(np.inf)
+                    v275 = np.logical_and(v274, v251)
+                    v276 = np.where(v275, np.float64(0.0), v252)
+                    v277 = v276 >= np.float64(0.0)
+                    v278 = np.absolute(v276)
+                    v279 = -v278
+                    v280 = np.exp(v279)
+                    v281 = np.where(v277, np.float64(1.0), v280)
+                    v282 = np.float64(1.0) + v280
+                    _v283 = v281 / v282
+                    v284 = rt.expit(v265)
+                    v285 = rt.expit(v276)
+                    v286 = v256 * v284
+                    v287 = np.where(v257, v286, v27)
+                    v288 = v258 * v285
+                    v289 = np.where(v259, v288, v27)
+                    v290 = v287 + v289
+                    v291 = v290 + v261
+                    b54.add(0, v108, v291, True & (lanes >= 0))
+                for v292 in rt.steps(np.int64(0), np.int64(2)):
+                    v293 = v292 == np.int64(0)
+                    v294 = np.int64(0) if v293 else v159
+                    v295 = np.int64(2) if v293 else v157
+                    for v108 in rt.steps(v294, v295):
+                        v194 = v108 + np.int64(-2)
+                        v243 = v108 + np.int64(-1)
+                        v244 = v108 + np.int64(1)
+                        v245 = v108 + np.int64(2)
+                        v296 = np.int64(1) < v108
+                        v297 = np.int64(0) < v108
+                        v246 = b35.load(0, v108)
+                        v298 = b35.load(0, v243)
+                        v299 = v246 == v298
+                        v300 = v246 - v298
+                        v301 = b35.load(0, v244)
+                        v302 = v301 == v246
+                        v303 = v246 - v301
+                        v304 = b36.load(0, v245)
+                        v254 = b36.load(0, v108)
+                        v305 = v304 != v254
+                        v306 = v108 < v113
+                        v307 = v108 < v46
+                        v308 = b177.load(0, v194)
+                        v309 = rt.is_nonzero(v308)
+                        v310 = b177.load(0, v243)
+                        v311 = rt.is_nonzero(v310)
+                        v312 = b178.load(0, v108)
+                        v313 = v312 if v305 else v27
+                        v314 = np.logical_and(v297, v306)
+                        v315 = v313 if v307 else np.float64(0.0)
+                        v262 = np.absolute(v246)
+                        v263 = v262 == np.float64(np.inf)
+                        v316 = np.logical_and(v263, v299)
+                        v317 = np.float64(0.0) if v316 else v300
+                        v318 = v317 >= np.float64(0.0)
+                        v319 = np.absolute(v317)
+                        v320 = -v319
+                        v321 = np.exp(v320)
+                        v322 = np.float64(1.0) if v318 else v321
+                        v323 = np.float64(1.0) + v321
+                        _v324 = v322 / v323
+                        v325 = np.absolute(v301)
+                        v326 = v325 == np.float64(np.inf)
+                        v327 = np.logical_and(v326, v302)
+                        v328 = np.float64(0.0) if v327 else v303
+                        v329 = v328 >= np.float64(0.0)
+                        v330 = np.absolute(v328)
+                        v331 = -v330
+                        v332 = np.exp(v331)
+                        v333 = np.float64(1.0) if v329 else v332
+                        v334 = np.float64(1.0) + v332
+                        _v335 = v333 / v334
+                        v336 = rt.expit(v317)
+                        v337 = rt.expit(v328)
+                        v338 = v308 * v336
+                        v339 = v338 if v309 else v27
+                        v340 = v310 * v337
+                        v341 = v340 if v311 else v27
+                        v342 = v339 if v296 else np.float64(0.0)
+                        v343 = v341 if v314 else np.float64(0.0)
+                        v344 = v342 + v343
+                        v345 = v344 + v315
+                        b54.add(0, v108, v345, True)
                 for v59 in rt.steps(v46, together=16384):
                     v62 = v58 + v59
-                    v161 = b47.load(0, v62)
+                    v160 = b47.load(0, v62)
                     v60 = v59 + np.int64(2)
-                    b35.store(0, v60, v161, True)
+                    b35.store(0, v60, v160, True)
 
 
 def backward_scalars3_ctc_loss_v2(
@@ -6967,7 +6961,7 @@ def backward_scalars3_ctc_loss_v2(
     t19 = 728.0 + t18 + t12 + n * 3.0 + t13 + t4 * 9.0
     t20 = t19 + n * 67.0 + n * 8.0 + n * 2.0
     t21 = 114.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
-    t22 = t21 + t11 + t11 + n * (t20 + t4 * 76.0 + t18)
+    t22 = t21 + t11 + n * (t20 + t4 * 76.0 + t18)
     t23 = float(t22)
     t24 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t22
     t25 = float(t24)
@@ -7100,101 +7094,98 @@ def backward_numpy4_ctc_loss_v2(
                     v107 = np.logaddexp(v96, v97)
                     v108 = v107 + v95
                     b34.store(0, v90, v108, True)
-            v109 = v46 + np.int64(2)
-            for v110 in rt.steps(np.int64(0), v109, together=16384):
-                b56.store(0, v110, np.float64(0.0), True)
-            v111 = v46 + np.int64(3)
-            for v110 in rt.steps(v111, v17, together=16384):
-                b56.store(0, v110, np.float64(0.0), True)
-            v112 = b6.load(v31, v33)
-            v113 = v112 if v26 else np.float64(0.0)
-            v114 = -v113
-            v115 = b34.load(0, v47)
-            v116 = b34.load(0, v109)
-            v117 = v116 == v115
-            v118 = v116 - v115
-            v119 = np.maximum(v116, v115)
-            v120 = np.absolute(v118)
-            v121 = -v120
-            v122 = np.float64(0.0) if v117 else v121
-            v123 = np.exp(v122)
-            v124 = np.log1p(v123)
-            _v125 = v119 + v124
-            v126 = np.absolute(v116)
-            v127 = v126 == np.float64(np.inf)
-            v128 = np.logical_and(v127, v117)
-            v129 = np.float64(0.0) if v128 else v118
-            v130 = v129 >= np.float64(0.0)
-            v131 = np.absolute(v129)
-            v132 = -v131
-            v133 = np.exp(v132)
-            v134 = np.float64(1.0) if v130 else v133
-            v135 = np.float64(1.0) + v133
-            _v136 = v134 / v135
-            v137 = np.logaddexp(v116, v115)
-            v138 = -v137
-            v139 = v138 == np.float64(np.inf)
-            v140 = np.logical_not(v139)
-            v141 = np.logical_and(v26, v140)
-            v142 = rt.expit(v129)
-            v143 = v114 * v142
-            v144 = v143 if v141 else np.float64(0.0)
-            v145 = np.float64(0.0) + v144
-            v146 = v47 + np.int64(1)
-            b56.store(0, v146, v145, True)
-            v147 = v115 - v116
-            v148 = np.float64(0.0) if v128 else v147
-            v149 = v148 >= np.float64(0.0)
-            v150 = np.absolute(v148)
-            v151 = -v150
-            v152 = np.exp(v151)
-            v153 = np.float64(1.0) if v149 else v152
-            v154 = np.float64(1.0) + v152
-            _v155 = v153 / v154
-            v156 = rt.expit(v148)
-            v157 = v114 * v156
-            v158 = v157 if v141 else np.float64(0.0)
-            b56.add(0, v47, v158, True)
-            v159 = v33 * v19
-            v160 = np.maximum(np.int64(2), v47)
+            for v109 in rt.steps(v17, together=16384):
+                b56.store(0, v109, np.float64(0.0), True)
+            v110 = b6.load(v31, v33)
+            v111 = v110 if v26 else np.float64(0.0)
+            v112 = -v111
+            v113 = v46 + np.int64(2)
+            v114 = b34.load(0, v47)
+            v115 = b34.load(0, v113)
+            v116 = v115 == v114
+            v117 = v115 - v114
+            v118 = np.maximum(v115, v114)
+            v119 = np.absolute(v117)
+            v120 = -v119
+            v121 = np.float64(0.0) if v116 else v120
+            v122 = np.exp(v121)
+            v123 = np.log1p(v122)
+            _v124 = v118 + v123
+            v125 = np.absolute(v115)
+            v126 = v125 == np.float64(np.inf)
+            v127 = np.logical_and(v126, v116)
+            v128 = np.float64(0.0) if v127 else v117
+            v129 = v128 >= np.float64(0.0)
+            v130 = np.absolute(v128)
+            v131 = -v130
+            v132 = np.exp(v131)
+            v133 = np.float64(1.0) if v129 else v132
+            v134 = np.float64(1.0) + v132
+            _v135 = v133 / v134
+            v136 = np.logaddexp(v115, v114)
+            v137 = -v136
+            v138 = v137 == np.float64(np.inf)
+            v139 = np.logical_not(v138)
+            v140 = np.logical_and(v26, v139)
+            v141 = rt.expit(v128)
+            v142 = v112 * v141
+            v143 = v142 if v140 else np.float64(0.0)
+            v144 = v47 + np.int64(1)
+            b56.add(0, v144, v143, True)
+            v145 = v114 - v115
+            v146 = np.float64(0.0) if v127 else v145
+            v147 = v146 >= np.float64(0.0)
+            v148 = np.absolute(v146)
+            v149 = -v148
+            v150 = np.exp(v149)
+            v151 = np.float64(1.0) if v147 else v150
+            v152 = np.float64(1.0) + v150
+            _v153 = v151 / v152
+            v154 = rt.expit(v146)
+            v155 = v112 * v154
+            v156 = v155 if v140 else np.float64(0.0)
+            b56.add(0, v47, v156, True)
+            v157 = v46 + np.int64(3)
+            v158 = v33 * v19
+            v159 = np.maximum(np.int64(2), v47)
             for v58 in rt.steps(v41, is_reversed=True):
                 b59 = rt.Memory.new(np.float64, v47)
                 b65 = rt.Memory.new(np.float64, v47)
                 v60 = v58 * v47
                 for v61 in rt.steps(v47, together=16384):
                     v64 = v60 + v61
-                    v161 = b48.load(0, v64)
+                    v160 = b48.load(0, v64)
                     v62 = v61 + np.int64(2)
-                    b34.store(0, v62, v161, True)
-                b162 = rt.Memory.new(np.float64, v47)
+                    b34.store(0, v62, v160, True)
+                b161 = rt.Memory.new(np.float64, v47)
                 for v66 in rt.steps(v47, together=16384):
                     v67 = v66 + np.int64(2)
                     v68 = v66 + np.int64(1)
-                    v163 = b34.load(0, v67)
-                    v164 = b34.load(0, v68)
-                    v165 = np.maximum(v163, v164)
-                    v166 = v163 == v164
-                    v167 = v163 - v164
-                    v168 = np.absolute(v167)
-                    v169 = -v168
-                    v170 = np.where(v166, np.float64(0.0), v169)
-                    v171 = np.exp(v170)
-                    v172 = np.log1p(v171)
-                    _v173 = v165 + v172
-                    v174 = np.logaddexp(v163, v164)
-                    b59.store(0, v66, v174, True)
+                    v162 = b34.load(0, v67)
+                    v163 = b34.load(0, v68)
+                    v164 = np.maximum(v162, v163)
+                    v165 = v162 == v163
+                    v166 = v162 - v163
+                    v167 = np.absolute(v166)
+                    v168 = -v167
+                    v169 = np.where(v165, np.float64(0.0), v168)
+                    v170 = np.exp(v169)
+                    v171 = np.log1p(v170)
+                    _v172 = v164 + v171
+                    v173 = np.logaddexp(v162, v163)
+                    b59.store(0, v66, v173, True)
                     v81 = b35.load(0, v67)
                     v82 = b35.load(0, v66)
                     v83 = v81 != v82
-                    v175 = b34.load(0, v66)
-                    v176 = np.where(v83, v175, np.float64(-np.inf))
-                    b65.store(0, v66, v176, True)
+                    v174 = b34.load(0, v66)
+                    v175 = np.where(v83, v174, np.float64(-np.inf))
+                    b65.store(0, v66, v175, True)
                 for v61 in rt.steps(v47, together=16384):
                     v62 = v61 + np.int64(2)
-                    v177 = b34.load(0, v62)
-                    b162.store(0, v61, v177, True)
+                    v176 = b34.load(0, v62)
+                    b161.store(0, v61, v176, True)
+                b177 = rt.Memory.new(np.float64, v47)
                 b178 = rt.Memory.new(np.float64, v47)
-                b179 = rt.Memory.new(np.float64, v47)
                 v86 = v58 * v16
                 v87 = v86 + v33
                 v88 = v87 * v23
@@ -7205,205 +7196,205 @@ def backward_numpy4_ctc_loss_v2(
                     v93 = np.minimum(v92, v22)
                     v94 = v88 + v93
                     v95 = b0.load(v31, v94)
-                    v180 = b59.load(0, v89)
-                    v181 = b65.load(0, v89)
-                    v182 = np.maximum(v180, v181)
-                    v183 = v180 == v181
-                    v184 = v180 - v181
-                    v185 = np.absolute(v184)
-                    v186 = -v185
-                    v187 = np.where(v183, np.float64(0.0), v186)
-                    v188 = np.exp(v187)
-                    v189 = np.log1p(v188)
-                    _v190 = v182 + v189
-                    v191 = np.logaddexp(v180, v181)
-                    v192 = v191 + v95
-                    b34.store(0, v90, v192, True)
-                v193 = v159 + v58
-                v194 = v193 * v28
-                for v110 in rt.steps(np.int64(2), v111, together=16384):
-                    lanes = np.arange(len(v110))
-                    v195 = v110 + np.int64(-2)
-                    v196 = b34.load(0, v110)
-                    v197 = v196 == np.float64(-np.inf)
-                    v198 = np.logical_not(v197)
-                    v199 = v194 + v195
-                    v200 = b7.load(v31, v199)
-                    v201 = v200 if v27 else np.float64(0.0)
-                    v202 = np.where(v198, v201, np.float64(0.0))
-                    b56.add(0, v110, v202, True & (lanes >= 0))
+                    v179 = b59.load(0, v89)
+                    v180 = b65.load(0, v89)
+                    v181 = np.maximum(v179, v180)
+                    v182 = v179 == v180
+                    v183 = v179 - v180
+                    v184 = np.absolute(v183)
+                    v185 = -v184
+                    v186 = np.where(v182, np.float64(0.0), v185)
+                    v187 = np.exp(v186)
+                    v188 = np.log1p(v187)
+                    _v189 = v181 + v188
+                    v190 = np.logaddexp(v179, v180)
+                    v191 = v190 + v95
+                    b34.store(0, v90, v191, True)
+                v192 = v158 + v58
+                v193 = v192 * v28
+                for v109 in rt.steps(np.int64(2), v157, together=16384):
+                    lanes = np.arange(len(v109))
+                    v194 = v109 + np.int64(-2)
+                    v195 = b34.load(0, v109)
+                    v196 = v195 == np.float64(-np.inf)
+                    v197 = np.logical_not(v196)
+                    v198 = v193 + v194
+                    v199 = b7.load(v31, v198)
+                    v200 = v199 if v27 else np.float64(0.0)
+                    v201 = np.where(v197, v200, np.float64(0.0))
+                    b56.add(0, v109, v201, True & (lanes >= 0))
                 for v61 in rt.steps(v47, together=16384):
-                    v203 = b162.load(0, v61)
+                    v202 = b161.load(0, v61)
                     v62 = v61 + np.int64(2)
-                    b34.store(0, v62, v203, True)
+                    b34.store(0, v62, v202, True)
                 for v61 in rt.steps(v47):
                     v62 = v61 + np.int64(2)
-                    v204 = b56.load(0, v62)
-                    v205 = b35.load(0, v62)
-                    v206 = np.maximum(v205, np.int64(0))
-                    v207 = np.minimum(v206, v22)
-                    v208 = v88 + v207
-                    b8.add(v31, v208, v204, True)
+                    v203 = b56.load(0, v62)
+                    v204 = b35.load(0, v62)
+                    v205 = np.maximum(v204, np.int64(0))
+                    v206 = np.minimum(v205, v22)
+                    v207 = v88 + v206
+                    b8.add(v31, v207, v203, True)
                 for v61 in rt.steps(v47, together=16384):
                     v62 = v61 + np.int64(2)
-                    v209 = b59.load(0, v61)
-                    v210 = b65.load(0, v61)
-                    v211 = b56.load(0, v62)
-                    v212 = rt.is_nonzero(v211)
-                    v213 = v209 == v210
-                    v214 = v209 - v210
-                    v215 = np.absolute(v209)
-                    v216 = v215 == np.float64(np.inf)
-                    v217 = np.logical_and(v216, v213)
-                    v218 = np.where(v217, np.float64(0.0), v214)
-                    v219 = v218 >= np.float64(0.0)
-                    v220 = np.absolute(v218)
-                    v221 = -v220
-                    v222 = np.exp(v221)
-                    v223 = np.where(v219, np.float64(1.0), v222)
-                    v224 = np.float64(1.0) + v222
-                    _v225 = v223 / v224
-                    v226 = rt.expit(v218)
-                    v227 = v211 * v226
-                    v228 = np.where(v212, v227, np.float64(0.0))
-                    b178.store(0, v61, v228, True)
-                    v229 = v210 - v209
-                    v230 = np.where(v217, np.float64(0.0), v229)
-                    v231 = v230 >= np.float64(0.0)
-                    v232 = np.absolute(v230)
-                    v233 = -v232
-                    v234 = np.exp(v233)
-                    v235 = np.where(v231, np.float64(1.0), v234)
-                    v236 = np.float64(1.0) + v234
-                    _v237 = v235 / v236
-                    v238 = rt.expit(v230)
-                    v239 = v211 * v238
-                    v240 = np.where(v212, v239, np.float64(0.0))
-                    b179.store(0, v61, v240, True)
+                    v208 = b59.load(0, v61)
+                    v209 = b65.load(0, v61)
+                    v210 = b56.load(0, v62)
+                    v211 = rt.is_nonzero(v210)
+                    v212 = v208 == v209
+                    v213 = v208 - v209
+                    v214 = np.absolute(v208)
+                    v215 = v214 == np.float64(np.inf)
+                    v216 = np.logical_and(v215, v212)
+                    v217 = np.where(v216, np.float64(0.0), v213)
+                    v218 = v217 >= np.float64(0.0)
+                    v219 = np.absolute(v217)
+                    v220 = -v219
+                    v221 = np.exp(v220)
+                    v222 = np.where(v218, np.float64(1.0), v221)
+                    v223 = np.float64(1.0) + v221
+                    _v224 = v222 / v223
+                    v225 = rt.expit(v217)
+                    v226 = v210 * v225
+                    v227 = np.where(v211, v226, np.float64(0.0))
+                    b177.store(0, v61, v227, True)
+                    v228 = v209 - v208
+                    v229 = np.where(v216, np.float64(0.0), v228)
+                    v230 = v229 >= np.float64(0.0)
+                    v231 = np.absolute(v229)
+                    v232 = -v231
+                    v233 = np.exp(v232)
+                    v234 = np.where(v230, np.float64(1.0), v233)
+                    v235 = np.float64(1.0) + v233
+                    _v236 = v234 / v235
+                    v237 = rt.expit(v229)
+                    v238 = v210 * v237
+                    v239 = np.where(v211, v238, np.float64(0.0))
+                    b178.store(0, v61, v239, True)
                     b56.store(0, v62, np.float64(0.0), True)
-                for v110 in rt.steps(np.int64(2), v47, together=16384):
-                    lanes = np.arange(len(v110))
-                    v195 = v110 + np.int64(-2)
-                    v241 = v110 + np.int64(-1)
-                    v242 = v110 + np.int64(1)
-                    v243 = v110 + np.int64(2)
-                    v244 = b34.load(0, v110)
-                    v245 = b34.load(0, v241)
-                    v246 = v244 == v245
-                    v247 = v244 - v245
-                    v248 = b34.load(0, v242)
-                    v249 = v248 == v244
-                    v250 = v244 - v248
-                    v251 = b35.load(0, v243)
-                    v252 = b35.load(0, v110)
-                    v253 = v251 != v252
-                    v254 = b178.load(0, v195)
-                    v255 = rt.is_nonzero(v254)
-                    v256 = b178.load(0, v241)
-                    v257 = rt.is_nonzero(v256)
-                    v258 = b179.load(0, v110)
-                    v259 = np.where(v253, v258, np.float64(0.0))
-                    v260 = np.absolute(v244)
-                    v261 = v260 == np.float64(np.inf)
-                    v262 = np.logical_and(v261, v246)
-                    v263 = np.where(v262, np.float64(0.0), v247)
-                    v264 = v263 >= np.float64(0.0)
-                    v265 = np.absolute(v263)
-                    v266 = -v265
-                    v267 = np.exp(v266)
-                    v268 = np.where(v264, np.float64(1.0), v267)
-                    v269 = np.float64(1.0) + v267
-                    _v270 = v268 / v269
-                    v271 = np.absolute(v248)
-                    v272 = v271 == np.float64(np.inf)
-                    v273 = np.logical_and(v272, v249)
-                    v274 = np.where(v273, np.float64(0.0), v250)
-                    v275 = v274 >= np.float64(0.0)
-                    v276 = np.absolute(v274)
-                    v277 = -v276
-                    v278 = np.exp(v277)
-                    v279 = np.where(v275, np.float64(1.0), v278)
-                    v280 = np.float64(1.0) + v278
-                    _v281 = v279 / v280
-                    v282 = rt.expit(v263)
-                    v283 = rt.expit(v274)
-                    v284 = v254 * v282
-                    v285 = np.where(v255, v284, np.float64(0.0))
-                    v286 = v256 * v283
-                    v287 = np.where(v257, v286, np.float64(0.0))
-                    v288 = v285 + v287
-                    v289 = v288 + v259
-                    b56.add(0, v110, v289, True & (lanes >= 0))
-                for v290 in rt.steps(np.int64(0), np.int64(2)):
-                    v291 = v290 == np.int64(0)
-                    v292 = np.int64(0) if v291 else v160
-                    v293 = np.int64(2) if v291 else v111
-                    for v110 in rt.steps(v292, v293, together=16384):
-                        lanes = np.arange(len(v110))
-                        v195 = v110 + np.int64(-2)
-                        v241 = v110 + np.int64(-1)
-                        v242 = v110 + np.int64(1)
-                        v243 = v110 + np.int64(2)
-                        v294 = np.int64(1) < v110
-                        v295 = np.int64(0) < v110
-                        v244 = b34.load(0, v110)
-                        v296 = b34.load(0, v241)
-                        v297 = v244 == v296
-                        v298 = v244 - v296
-                        v299 = b34.load(0, v242)
-                        v300 = v299 == v244
-                        v301 = v244 - v299
-                        v302 = b35.load(0, v243)
-                        v252 = b35.load(0, v110)
-                        v303 = v302 != v252
-                        v304 = v110 < v109
-                        v305 = v110 < v47
-                        v306 = b178.load(0, v195)
-                        v307 = rt.is_nonzero(v306)
-                        v308 = b178.load(0, v241)
-                        v309 = rt.is_nonzero(v308)
-                        v310 = b179.load(0, v110)
-                        v311 = np.where(v303, v310, np.float64(0.0))
-                        v312 = np.logical_and(v295, v304)
-                        v313 = np.where(v305, v311, np.float64(0.0))
-                        v260 = np.absolute(v244)
-                        v261 = v260 == np.float64(np.inf)
-                        v314 = np.logical_and(v261, v297)
-                        v315 = np.where(v314, np.float64(0.0), v298)
-                        v316 = v315 >= np.float64(0.0)
-                        v317 = np.absolute(v315)
-                        v318 = -v317
-                        v319 = np.exp(v318)
-                        v320 = np.where(v316, np.float64(1.0), v319)
-                        v321 = np.float64(1.0) + v319
-                        _v322 = v320 / v321
-                        v323 = np.absolute(v299)
-                        v324 = v323 == np.float64(np.inf)
-                        v325 = np.logical_and(v324, v300)
-                        v326 = np.where(v325, np.float64(0.0), v301)
-                        v327 = v326 >= np.float64(0.0)
-                        v328 = np.absolute(v326)
-                        v329 = -v328
-                        v330 = np.exp(v329)
-                        v331 = np.where(v327, np.float64(1.0), v330)
-                        v332 = np.float64(1.0) + v330
-                        _v333 = v331 / v332
-                        v334 = rt.expit(v315)
-                        v335 = rt.expit(v326)
-                        v336 = v306 * v334
-                        v337 = np.where(v307, v336, np.float64(0.0))
-                        v338 = v308 * v335
-                        v339 = np.where(v309, v338, np.float64(0.0))
-                        v340 = np.where(v294, v337, np.float64(0.0))
-                        v341 = np.where(v312, v339, np.float64(0.0))
-                        v342 = v340 + v341
-                        v343 = v342 + v313
-                        b56.add(0, v110, v343, True & (lanes >= 0))
+                for v109 in rt.steps(np.int64(2), v47, together=16384):
+                    lanes = np.arange(len(v109))
+                    v194 = v109 + np.int64(-2)
+                    v240 = v109 + np.int64(-1)
+                    v241 = v109 + np.int64(1)
+                    v242 = v109 + np.int64(2)
+                    v243 = b34.load(0, v109)
+                    v244 = b34.load(0, v240)
+                    v245 = v243 == v244
+                    v246 = v243 - v244
+                    v247 = b34.load(0, v241)
+                    v248 = v247 == v243
+                    v249 = v243 - v247
+                    v250 = b35.load(0, v242)
+                    v251 = b35.load(0, v109)
+                    v252 = v250 != v251
+                    v253 = b177.load(0, v194)
+                    v254 = rt.is_nonzero(v253)
+                    v255 = b177.load(0, v240)
+                    v256 = rt.is_nonzero(v255)
+                    v257 = b178.load(0, v109)
+                    v258 = np.where(v252, v257, np.float64(0.0))
+                    v259 = np.absolute(v243)
+                    v260 = v259 == np.float64(np.inf)
+                    v261 = np.logical_and(v260, v245)
+                    v262 = np.where(v261, np.float64(0.0), v246)
+                    v263 = v262 >= np.float64(0.0)
+                    v264 = np.absolute(v262)
+                    v265 = -v264
+                    v266 = np.exp(v265)
+                    v267 = np.where(v263, np.float64(1.0), v266)
+                    v268 = np.float64(1.0) + v266
+                    _v269 = v267 / v268
+                    v270 = np.absolute(v247)
+                    v271 = v270 == np.float64(np.inf)
+                    v272 = np.logical_and(v271, v248)
+                    v273 = np.where(v272, np.float64(0.0), v249)
+                    v274 = v273 >= np.float64(0.0)
+                    v275 = np.absolute(v273)
+                    v276 = -v275
+                    v277 = np.exp(v276)
+                    v278 = np.where(v274, np.float64(1.0), v277)
+                    v279 = np.float64(1.0) + v277
+                    _v280 = v278 / v279
+                    v281 = rt.expit(v262)
+                    v282 = rt.expit(v273)
+                    v283 = v253 * v281
+                    v284 = np.where(v254, v283, np.float64(0.0))
+                    v285 = v255 * v282
+                    v286 = np.where(v256, v285, np.float64(0.0))
+                    v287 = v284 + v286
+                    v288 = v287 + v258
+                    b56.add(0, v109, v288, True & (lanes >= 0))
+                for v289 in rt.steps(np.int64(0), np.int64(2)):
+                    v290 = v289 == np.int64(0)
+                    v291 = np.int64(0) if v290 else v159
+                    v292 = np.int64(2) if v290 else v157
+                    for v109 in rt.steps(v291, v292, together=16384):
+                        lanes = np.arange(len(v109))
+                        v194 = v109 + np.int64(-2)
+                        v240 = v109 + np.int64(-1)
+                        v241 = v109 + np.int64(1)
+                        v242 = v109 + np.int64(2)
+                        v293 = np.int64(1) < v109
+                        v294 = np.int64(0) < v109
+                        v243 = b34.load(0, v109)
+                        v295 = b34.load(0, v240)
+                        v296 = v243 == v295
+                        v297 = v243 - v295
+                        v298 = b34.load(0, v241)
+                        v299 = v298 == v243
+                        v300 = v243 - v298
+                        v301 = b35.load(0, v242)
+                        v251 = b35.load(0, v109)
+                        v302 = v301 != v251
+                        v303 = v109 < v113
+                        v304 = v109 < v47
+                        v305 = b177.load(0, v194)
+                        v306 = rt.is_nonzero(v305)
+                        v307 = b177.load(0, v240)
+                        v308 = rt.is_nonzero(v307)
+                        v309 = b178.load(0, v109)
+                        v310 = np.where(v302, v309, np.float64(0.0))
+                        v311 = np.logical_and(v294, v303)
+                        v312 = np.where(v304, v310, np.float64(0.0))
+                        v259 = np.absolute(v243)
+                        v260 = v259 == np.float64(np.inf)
+                        v313 = np.logical_and(v260, v296)
+                        v314 = np.where(v313, np.float64(0.0), v297)
+                        v315 = v314 >= np.float64(0.0)
+                        v316 = np.absolute(v314)
+                        v317 = -v316
+                        v318 = np.exp(v317)
+                        v319 = np.where(v315, np.float64(1.0), v318)
+                        v320 = np.float64(1.0) + v318
+                        _v321 = v319 / v320
+                        v322 = np.absolute(v298)
+                        v323 = v322 == np.float64(np.inf)
+                        v324 = np.logical_and(v323, v299)
+                        v325 = np.where(v324, np.float64(0.0), v300)
+                        v326 = v325 >= np.float64(0.0)
+                        v327 = np.absolute(v325)
+                        v328 = -v327
+                        v329 = np.exp(v328)
+                        v330 = np.where(v326, np.float64(1.0), v329)
+                        v331 = np.float64(1.0) + v329
+                        _v332 = v330 / v331
+                        v333 = rt.expit(v314)
+                        v334 = rt.expit(v325)
+                        v335 = v305 * v333
+                        v336 = np.where(v306, v335, np.float64(0.0))
+                        v337 = v307 * v334
+                        v338 = np.where(v308, v337, np.float64(0.0))
+                        v339 = np.where(v293, v336, np.float64(0.0))
+                        v340 = np.where(v311, v338, np.float64(0.0))
+                        v341 = v339 + v340
+                        v342 = v341 + v312
+                        b56.add(0, v109, v342, True & (lanes >= 0))
                 for v61 in rt.steps(v47, together=16384):
                     v64 = v60 + v61
-                    v161 = b48.load(0, v64)
+                    v160 = b48.load(0, v64)
                     v62 = v61 + np.int64(2)
-                    b34.store(0, v62, v161, True)
+                    b34.store(0, v62, v160, True)
 
 
 def backward_scalars5_ctc_loss_v2(
@@ -7454,7 +7445,7 @@ def backward_scalars5_ctc_loss_v2(
     t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
     t21 = t20 + t19 + n * 6.0 + n * 66.0 + t4 * 76.0
     t22 = 114.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
-    t23 = t22 + t11 + t11 + n * (t21 + t18)
+    t23 = t22 + t11 + n * (t21 + t18)
     t24 = float(t23)
     t25 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t23
     t26 = float(t25)
@@ -7584,101 +7575,98 @@ def backward_numpy6_ctc_loss_v2(
                     v104 = np.logaddexp(v93, v94)
                     v105 = v104 + v92
                     b34.store(0, v87, v105, True)
-            v106 = v44 + np.int64(2)
-            for v107 in rt.steps(np.int64(0), v106, together=16384):
-                b53.store(0, v107, np.float64(0.0), True)
-            v108 = v44 + np.int64(3)
-            for v107 in rt.steps(v108, v17, together=16384):
-                b53.store(0, v107, np.float64(0.0), True)
-            v109 = b6.load(v31, v33)
-            v110 = v109 if v26 else np.float64(0.0)
-            v111 = -v110
-            v112 = b34.load(0, v45)
-            v113 = b34.load(0, v106)
-            v114 = v113 == v112
-            v115 = v113 - v112
-            v116 = np.maximum(v113, v112)
-            v117 = np.absolute(v115)
-            v118 = -v117
-            v119 = np.float64(0.0) if v114 else v118
-            v120 = np.exp(v119)
-            v121 = np.log1p(v120)
-            _v122 = v116 + v121
-            v123 = np.absolute(v113)
-            v124 = v123 == np.float64(np.inf)
-            v125 = np.logical_and(v124, v114)
-            v126 = np.float64(0.0) if v125 else v115
-            v127 = v126 >= np.float64(0.0)
-            v128 = np.absolute(v126)
-            v129 = -v128
-            v130 = np.exp(v129)
-            v131 = np.float64(1.0) if v127 else v130
-            v132 = np.float64(1.0) + v130
-            _v133 = v131 / v132
-            v134 = np.logaddexp(v113, v112)
-            v135 = -v134
-            v136 = v135 == np.float64(np.inf)
-            v137 = np.logical_not(v136)
-            v138 = np.logical_and(v26, v137)
-            v139 = rt.expit(v126)
-            v140 = v111 * v139
-            v141 = v140 if v138 else np.float64(0.0)
-            v142 = np.float64(0.0) + v141
-            v143 = v45 + np.int64(1)
-            b53.store(0, v143, v142, True)
-            v144 = v112 - v113
-            v145 = np.float64(0.0) if v125 else v144
-            v146 = v145 >= np.float64(0.0)
-            v147 = np.absolute(v145)
-            v148 = -v147
-            v149 = np.exp(v148)
-            v150 = np.float64(1.0) if v146 else v149
-            v151 = np.float64(1.0) + v149
-            _v152 = v150 / v151
-            v153 = rt.expit(v145)
-            v154 = v111 * v153
-            v155 = v154 if v138 else np.float64(0.0)
-            b53.add(0, v45, v155, True)
-            v156 = v33 * v19
-            v157 = np.maximum(np.int64(2), v45)
+            for v106 in rt.steps(v17, together=16384):
+                b53.store(0, v106, np.float64(0.0), True)
+            v107 = b6.load(v31, v33)
+            v108 = v107 if v26 else np.float64(0.0)
+            v109 = -v108
+            v110 = v44 + np.int64(2)
+            v111 = b34.load(0, v45)
+            v112 = b34.load(0, v110)
+            v113 = v112 == v111
+            v114 = v112 - v111
+            v115 = np.maximum(v112, v111)
+            v116 = np.absolute(v114)
+            v117 = -v116
+            v118 = np.float64(0.0) if v113 else v117
+            v119 = np.exp(v118)
+            v120 = np.log1p(v119)
+            _v121 = v115 + v120
+            v122 = np.absolute(v112)
+            v123 = v122 == np.float64(np.inf)
+            v124 = np.logical_and(v123, v113)
+            v125 = np.float64(0.0) if v124 else v114
+            v126 = v125 >= np.float64(0.0)
+            v127 = np.absolute(v125)
+            v128 = -v127
+            v129 = np.exp(v128)
+            v130 = np.float64(1.0) if v126 else v129
+            v131 = np.float64(1.0) + v129
+            _v132 = v130 / v131
+            v133 = np.logaddexp(v112, v111)
+            v134 = -v133
+            v135 = v134 == np.float64(np.inf)
+            v136 = np.logical_not(v135)
+            v137 = np.logical_and(v26, v136)
+            v138 = rt.expit(v125)
+            v139 = v109 * v138
+            v140 = v139 if v137 else np.float64(0.0)
+            v141 = v45 + np.int64(1)
+            b53.add(0, v141, v140, True)
+            v142 = v111 - v112
+            v143 = np.float64(0.0) if v124 else v142
+            v144 = v143 >= np.float64(0.0)
+            v145 = np.absolute(v143)
+            v146 = -v145
+            v147 = np.exp(v146)
+            v148 = np.float64(1.0) if v144 else v147
+            v149 = np.float64(1.0) + v147
+            _v150 = v148 / v149
+            v151 = rt.expit(v143)
+            v152 = v109 * v151
+            v153 = v152 if v137 else np.float64(0.0)
+            b53.add(0, v45, v153, True)
+            v154 = v44 + np.int64(3)
+            v155 = v33 * v19
+            v156 = np.maximum(np.int64(2), v45)
             for v55 in rt.steps(v40, is_reversed=True):
                 b56 = rt.Memory.new(np.float64, v45)
                 b62 = rt.Memory.new(np.float64, v45)
                 v57 = v55 * v45
                 for v58 in rt.steps(v45, together=16384):
                     v61 = v57 + v58
-                    v158 = b46.load(0, v61)
+                    v157 = b46.load(0, v61)
                     v59 = v58 + np.int64(2)
-                    b34.store(0, v59, v158, True)
-                b159 = rt.Memory.new(np.float64, v45)
+                    b34.store(0, v59, v157, True)
+                b158 = rt.Memory.new(np.float64, v45)
                 for v63 in rt.steps(v45, together=16384):
                     v64 = v63 + np.int64(2)
                     v65 = v63 + np.int64(1)
-                    v160 = b34.load(0, v64)
-                    v161 = b34.load(0, v65)
-                    v162 = np.maximum(v160, v161)
-                    v163 = v160 == v161
-                    v164 = v160 - v161
-                    v165 = np.absolute(v164)
-                    v166 = -v165
-                    v167 = np.where(v163, np.float64(0.0), v166)
-                    v168 = np.exp(v167)
-                    v169 = np.log1p(v168)
-                    _v170 = v162 + v169
-                    v171 = np.logaddexp(v160, v161)
-                    b56.store(0, v63, v171, True)
+                    v159 = b34.load(0, v64)
+                    v160 = b34.load(0, v65)
+                    v161 = np.maximum(v159, v160)
+                    v162 = v159 == v160
+                    v163 = v159 - v160
+                    v164 = np.absolute(v163)
+                    v165 = -v164
+                    v166 = np.where(v162, np.float64(0.0), v165)
+                    v167 = np.exp(v166)
+                    v168 = np.log1p(v167)
+                    _v169 = v161 + v168
+                    v170 = np.logaddexp(v159, v160)
+                    b56.store(0, v63, v170, True)
                     v78 = b35.load(0, v64)
                     v79 = b35.load(0, v63)
                     v80 = v78 != v79
-                    v172 = b34.load(0, v63)
-                    v173 = np.where(v80, v172, np.float64(-np.inf))
-                    b62.store(0, v63, v173, True)
+                    v171 = b34.load(0, v63)
+                    v172 = np.where(v80, v171, np.float64(-np.inf))
+                    b62.store(0, v63, v172, True)
                 for v58 in rt.steps(v45, together=16384):
                     v59 = v58 + np.int64(2)
-                    v174 = b34.load(0, v59)
-                    b159.store(0, v58, v174, True)
+                    v173 = b34.load(0, v59)
+                    b158.store(0, v58, v173, True)
+                b174 = rt.Memory.new(np.float64, v45)
                 b175 = rt.Memory.new(np.float64, v45)
-                b176 = rt.Memory.new(np.float64, v45)
                 v83 = v55 * v16
                 v84 = v83 + v33
                 v85 = v84 * v23
@@ -7689,205 +7677,205 @@ def backward_numpy6_ctc_loss_v2(
                     v90 = np.minimum(v89, v22)
                     v91 = v85 + v90
                     v92 = b0.load(v31, v91)
-                    v177 = b56.load(0, v86)
-                    v178 = b62.load(0, v86)
-                    v179 = np.maximum(v177, v178)
-                    v180 = v177 == v178
-                    v181 = v177 - v178
-                    v182 = np.absolute(v181)
-                    v183 = -v182
-                    v184 = np.where(v180, np.float64(0.0), v183)
-                    v185 = np.exp(v184)
-                    v186 = np.log1p(v185)
-                    _v187 = v179 + v186
-                    v188 = np.logaddexp(v177, v178)
-                    v189 = v188 + v92
-                    b34.store(0, v87, v189, True)
-                v190 = v156 + v55
-                v191 = v190 * v28
-                for v107 in rt.steps(np.int64(2), v108, together=16384):
-                    lanes = np.arange(len(v107))
-                    v192 = v107 + np.int64(-2)
-                    v193 = b34.load(0, v107)
-                    v194 = v193 == np.float64(-np.inf)
-                    v195 = np.logical_not(v194)
-                    v196 = v191 + v192
-                    v197 = b7.load(v31, v196)
-                    v198 = v197 if v27 else np.float64(0.0)
-                    v199 = np.where(v195, v198, np.float64(0.0))
-                    b53.add(0, v107, v199, True & (lanes >= 0))
+                    v176 = b56.load(0, v86)
+                    v177 = b62.load(0, v86)
+                    v178 = np.maximum(v176, v177)
+                    v179 = v176 == v177
+                    v180 = v176 - v177
+                    v181 = np.absolute(v180)
+                    v182 = -v181
+                    v183 = np.where(v179, np.float64(0.0), v182)
+                    v184 = np.exp(v183)
+                    v185 = np.log1p(v184)
+                    _v186 = v178 + v185
+                    v187 = np.logaddexp(v176, v177)
+                    v188 = v187 + v92
+                    b34.store(0, v87, v188, True)
+                v189 = v155 + v55
+                v190 = v189 * v28
+                for v106 in rt.steps(np.int64(2), v154, together=16384):
+                    lanes = np.arange(len(v106))
+                    v191 = v106 + np.int64(-2)
+                    v192 = b34.load(0, v106)
+                    v193 = v192 == np.float64(-np.inf)
+                    v194 = np.logical_not(v193)
+                    v195 = v190 + v191
+                    v196 = b7.load(v31, v195)
+                    v197 = v196 if v27 else np.float64(0.0)
+                    v198 = np.where(v194, v197, np.float64(0.0))
+                    b53.add(0, v106, v198, True & (lanes >= 0))
                 for v58 in rt.steps(v45, together=16384):
-                    v200 = b159.load(0, v58)
+                    v199 = b158.load(0, v58)
                     v59 = v58 + np.int64(2)
-                    b34.store(0, v59, v200, True)
+                    b34.store(0, v59, v199, True)
                 for v58 in rt.steps(v45):
                     v59 = v58 + np.int64(2)
-                    v201 = b53.load(0, v59)
-                    v202 = b35.load(0, v59)
-                    v203 = np.maximum(v202, np.int64(0))
-                    v204 = np.minimum(v203, v22)
-                    v205 = v85 + v204
-                    b8.add(v31, v205, v201, True)
+                    v200 = b53.load(0, v59)
+                    v201 = b35.load(0, v59)
+                    v202 = np.maximum(v201, np.int64(0))
+                    v203 = np.minimum(v202, v22)
+                    v204 = v85 + v203
+                    b8.add(v31, v204, v200, True)
                 for v58 in rt.steps(v45, together=16384):
                     v59 = v58 + np.int64(2)
-                    v206 = b56.load(0, v58)
-                    v207 = b62.load(0, v58)
-                    v208 = b53.load(0, v59)
-                    v209 = rt.is_nonzero(v208)
-                    v210 = v206 == v207
-                    v211 = v206 - v207
-                    v212 = np.absolute(v206)
-                    v213 = v212 == np.float64(np.inf)
-                    v214 = np.logical_and(v213, v210)
-                    v215 = np.where(v214, np.float64(0.0), v211)
-                    v216 = v215 >= np.float64(0.0)
-                    v217 = np.absolute(v215)
-                    v218 = -v217
-                    v219 = np.exp(v218)
-                    v220 = np.where(v216, np.float64(1.0), v219)
-                    v221 = np.float64(1.0) + v219
-                    _v222 = v220 / v221
-                    v223 = rt.expit(v215)
-                    v224 = v208 * v223
-                    v225 = np.where(v209, v224, np.float64(0.0))
-                    b175.store(0, v58, v225, True)
-                    v226 = v207 - v206
-                    v227 = np.where(v214, np.float64(0.0), v226)
-                    v228 = v227 >= np.float64(0.0)
-                    v229 = np.absolute(v227)
-                    v230 = -v229
-                    v231 = np.exp(v230)
-                    v232 = np.where(v228, np.float64(1.0), v231)
-                    v233 = np.float64(1.0) + v231
-                    _v234 = v232 / v233
-                    v235 = rt.expit(v227)
-                    v236 = v208 * v235
-                    v237 = np.where(v209, v236, np.float64(0.0))
-                    b176.store(0, v58, v237, True)
+                    v205 = b56.load(0, v58)
+                    v206 = b62.load(0, v58)
+                    v207 = b53.load(0, v59)
+                    v208 = rt.is_nonzero(v207)
+                    v209 = v205 == v206
+                    v210 = v205 - v206
+                    v211 = np.absolute(v205)
+                    v212 = v211 == np.float64(np.inf)
+                    v213 = np.logical_and(v212, v209)
+                    v214 = np.where(v213, np.float64(0.0), v210)
+                    v215 = v214 >= np.float64(0.0)
+                    v216 = np.absolute(v214)
+                    v217 = -v216
+                    v218 = np.exp(v217)
+                    v219 = np.where(v215, np.float64(1.0), v218)
+                    v220 = np.float64(1.0) + v218
+                    _v221 = v219 / v220
+                    v222 = rt.expit(v214)
+                    v223 = v207 * v222
+                    v224 = np.where(v208, v223, np.float64(0.0))
+                    b174.store(0, v58, v224, True)
+                    v225 = v206 - v205
+                    v226 = np.where(v213, np.float64(0.0), v225)
+                    v227 = v226 >= np.float64(0.0)
+                    v228 = np.absolute(v226)
+                    v229 = -v228
+                    v230 = np.exp(v229)
+                    v231 = np.where(v227, np.float64(1.0), v230)
+                    v232 = np.float64(1.0) + v230
+                    _v233 = v231 / v232
+                    v234 = rt.expit(v226)
+                    v235 = v207 * v234
+                    v236 = np.where(v208, v235, np.float64(0.0))
+                    b175.store(0, v58, v236, True)
                     b53.store(0, v59, np.float64(0.0), True)
-                for v107 in rt.steps(np.int64(2), v45, together=16384):
-                    lanes = np.arange(len(v107))
-                    v192 = v107 + np.int64(-2)
-                    v238 = v107 + np.int64(-1)
-                    v239 = v107 + np.int64(1)
-                    v240 = v107 + np.int64(2)
-                    v241 = b34.load(0, v107)
-                    v242 = b34.load(0, v238)
-                    v243 = v241 == v242
-                    v244 = v241 - v242
-                    v245 = b34.load(0, v239)
-                    v246 = v245 == v241
-                    v247 = v241 - v245
-                    v248 = b35.load(0, v240)
-                    v249 = b35.load(0, v107)
-                    v250 = v248 != v249
-                    v251 = b175.load(0, v192)
-                    v252 = rt.is_nonzero(v251)
-                    v253 = b175.load(0, v238)
-                    v254 = rt.is_nonzero(v253)
-                    v255 = b176.load(0, v107)
-                    v256 = np.where(v250, v255, np.float64(0.0))
-                    v257 = np.absolute(v241)
-                    v258 = v257 == np.float64(np.inf)
-                    v259 = np.logical_and(v258, v243)
-                    v260 = np.where(v259, np.float64(0.0), v244)
-                    v261 = v260 >= np.float64(0.0)
-                    v262 = np.absolute(v260)
-                    v263 = -v262
-                    v264 = np.exp(v263)
-                    v265 = np.where(v261, np.float64(1.0), v264)
-                    v266 = np.float64(1.0) + v264
-                    _v267 = v265 / v266
-                    v268 = np.absolute(v245)
-                    v269 = v268 == np.float64(np.inf)
-                    v270 = np.logical_and(v269, v246)
-                    v271 = np.where(v270, np.float64(0.0), v247)
-                    v272 = v271 >= np.float64(0.0)
-                    v273 = np.absolute(v271)
-                    v274 = -v273
-                    v275 = np.exp(v274)
-                    v276 = np.where(v272, np.float64(1.0), v275)
-                    v277 = np.float64(1.0) + v275
-                    _v278 = v276 / v277
-                    v279 = rt.expit(v260)
-                    v280 = rt.expit(v271)
-                    v281 = v251 * v279
-                    v282 = np.where(v252, v281, np.float64(0.0))
-                    v283 = v253 * v280
-                    v284 = np.where(v254, v283, np.float64(0.0))
-                    v285 = v282 + v284
-                    v286 = v285 + v256
-                    b53.add(0, v107, v286, True & (lanes >= 0))
-                for v287 in rt.steps(np.int64(0), np.int64(2)):
-                    v288 = v287 == np.int64(0)
-                    v289 = np.int64(0) if v288 else v157
-                    v290 = np.int64(2) if v288 else v108
-                    for v107 in rt.steps(v289, v290, together=16384):
-                        lanes = np.arange(len(v107))
-                        v192 = v107 + np.int64(-2)
-                        v238 = v107 + np.int64(-1)
-                        v239 = v107 + np.int64(1)
-                        v240 = v107 + np.int64(2)
-                        v291 = np.int64(1) < v107
-                        v292 = np.int64(0) < v107
-                        v241 = b34.load(0, v107)
-                        v293 = b34.load(0, v238)
-                        v294 = v241 == v293
-                        v295 = v241 - v293
-                        v296 = b34.load(0, v239)
-                        v297 = v296 == v241
-                        v298 = v241 - v296
-                        v299 = b35.load(0, v240)
-                        v249 = b35.load(0, v107)
-                        v300 = v299 != v249
-                        v301 = v107 < v106
-                        v302 = v107 < v45
-                        v303 = b175.load(0, v192)
-                        v304 = rt.is_nonzero(v303)
-                        v305 = b175.load(0, v238)
-                        v306 = rt.is_nonzero(v305)
-                        v307 = b176.load(0, v107)
-                        v308 = np.where(v300, v307, np.float64(0.0))
-                        v309 = np.logical_and(v292, v301)
-                        v310 = np.where(v302, v308, np.float64(0.0))
-                        v257 = np.absolute(v241)
-                        v258 = v257 == np.float64(np.inf)
-                        v311 = np.logical_and(v258, v294)
-                        v312 = np.where(v311, np.float64(0.0), v295)
-                        v313 = v312 >= np.float64(0.0)
-                        v314 = np.absolute(v312)
-                        v315 = -v314
-                        v316 = np.exp(v315)
-                        v317 = np.where(v313, np.float64(1.0), v316)
-                        v318 = np.float64(1.0) + v316
-                        _v319 = v317 / v318
-                        v320 = np.absolute(v296)
-                        v321 = v320 == np.float64(np.inf)
-                        v322 = np.logical_and(v321, v297)
-                        v323 = np.where(v322, np.float64(0.0), v298)
-                        v324 = v323 >= np.float64(0.0)
-                        v325 = np.absolute(v323)
-                        v326 = -v325
-                        v327 = np.exp(v326)
-                        v328 = np.where(v324, np.float64(1.0), v327)
-                        v329 = np.float64(1.0) + v327
-                        _v330 = v328 / v329
-                        v331 = rt.expit(v312)
-                        v332 = rt.expit(v323)
-                        v333 = v303 * v331
-                        v334 = np.where(v304, v333, np.float64(0.0))
-                        v335 = v305 * v332
-                        v336 = np.where(v306, v335, np.float64(0.0))
-                        v337 = np.where(v291, v334, np.float64(0.0))
-                        v338 = np.where(v309, v336, np.float64(0.0))
-                        v339 = v337 + v338
-                        v340 = v339 + v310
-                        b53.add(0, v107, v340, True & (lanes >= 0))
+                for v106 in rt.steps(np.int64(2), v45, together=16384):
+                    lanes = np.arange(len(v106))
+                    v191 = v106 + np.int64(-2)
+                    v237 = v106 + np.int64(-1)
+                    v238 = v106 + np.int64(1)
+                    v239 = v106 + np.int64(2)
+                    v240 = b34.load(0, v106)
+                    v241 = b34.load(0, v237)
+                    v242 = v240 == v241
+                    v243 = v240 - v241
+                    v244 = b34.load(0, v238)
+                    v245 = v244 == v240
+                    v246 = v240 - v244
+                    v247 = b35.load(0, v239)
+                    v248 = b35.load(0, v106)
+                    v249 = v247 != v248
+                    v250 = b174.load(0, v191)
+                    v251 = rt.is_nonzero(v250)
+                    v252 = b174.load(0, v237)
+                    v253 = rt.is_nonzero(v252)
+                    v254 = b175.load(0, v106)
+                    v255 = np.where(v249, v254, np.float64(0.0))
+                    v256 = np.absolute(v240)
+                    v257 = v256 == np.float64(np.inf)
+                    v258 = np.logical_and(v257, v242)
+                    v259 = np.where(v258, np.float64(0.0), v243)
+                    v260 = v259 >= np.float64(0.0)
+                    v261 = np.absolute(v259)
+                    v262 = -v261
+                    v263 = np.exp(v262)
+                    v264 = np.where(v260, np.float64(1.0), v263)
+                    v265 = np.float64(1.0) + v263
+                    _v266 = v264 / v265
+                    v267 = np.absolute(v244)
+                    v268 = v267 == np.float64(np.inf)
+                    v269 = np.logical_and(v268, v245)
+                    v270 = np.where(v269, np.float64(0.0), v246)
+                    v271 = v270 >= np.float64(0.0)
+                    v272 = np.absolute(v270)
+                    v273 = -v272
+                    v274 = np.exp(v273)
+                    v275 = np.where(v271, np.float64(1.0), v274)
+                    v276 = np.float64(1.0) + v274
+                    _v277 = v275 / v276
+                    v278 = rt.expit(v259)
+                    v279 = rt.expit(v270)
+                    v280 = v250 * v278
+                    v281 = np.where(v251, v280, np.float64(0.0))
+                    v282 = v252 * v279
+                    v283 = np.where(v253, v282, np.float64(0.0))
+                    v284 = v281 + v283
+                    v285 = v284 + v255
+                    b53.add(0, v106, v285, True & (lanes >= 0))
+                for v286 in rt.steps(np.int64(0), np.int64(2)):
+                    v287 = v286 == np.int64(0)
+                    v288 = np.int64(0) if v287 else v156
+                    v289 = np.int64(2) if v287 else v154
+                    for v106 in rt.steps(v288, v289, together=16384):
+                        lanes = np.arange(len(v106))
+                        v191 = v106 + np.int64(-2)
+                        v237 = v106 + np.int64(-1)
+                        v238 = v106 + np.int64(1)
+                        v239 = v106 + np.int64(2)
+                        v290 = np.int64(1) < v106
+                        v291 = np.int64(0) < v106
+                        v240 = b34.load(0, v106)
+                        v292 = b34.load(0, v237)
+                        v293 = v240 == v292
+                        v294 = v240 - v292
+                        v295 = b34.load(0, v238)
+                        v296 = v295 == v240
+                        v297 = v240 - v295
+                        v298 = b35.load(0, v239)
+                        v248 = b35.load(0, v106)
+                        v299 = v298 != v248
+                        v300 = v106 < v110
+                        v301 = v106 < v45
+                        v302 = b174.load(0, v191)
+                        v303 = rt.is_nonzero(v302)
+                        v304 = b174.load(0, v237)
+                        v305 = rt.is_nonzero(v304)
+                        v306 = b175.load(0, v106)
+                        v307 = np.where(v299, v306, np.float64(0.0))
+                        v308 = np.logical_and(v291, v300)
+                        v309 = np.where(v301, v307, np.float64(0.0))
+                        v256 = np.absolute(v240)
+                        v257 = v256 == np.float64(np.inf)
+                        v310 = np.logical_and(v257, v293)
+                        v311 = np.where(v310, np.float64(0.0), v294)
+                        v312 = v311 >= np.float64(0.0)
+                        v313 = np.absolute(v311)
+                        v314 = -v313
+                        v315 = np.exp(v314)
+                        v316 = np.where(v312, np.float64(1.0), v315)
+                        v317 = np.float64(1.0) + v315
+                        _v318 = v316 / v317
+                        v319 = np.absolute(v295)
+                        v320 = v319 == np.float64(np.inf)
+                        v321 = np.logical_and(v320, v296)
+                        v322 = np.where(v321, np.float64(0.0), v297)
+                        v323 = v322 >= np.float64(0.0)
+                        v324 = np.absolute(v322)
+                        v325 = -v324
+                        v326 = np.exp(v325)
+                        v327 = np.where(v323, np.float64(1.0), v326)
+                        v328 = np.float64(1.0) + v326
+                        _v329 = v327 / v328
+                        v330 = rt.expit(v311)
+                        v331 = rt.expit(v322)
+                        v332 = v302 * v330
+                        v333 = np.where(v303, v332, np.float64(0.0))
+                        v334 = v304 * v331
+                        v335 = np.where(v305, v334, np.float64(0.0))
+                        v336 = np.where(v290, v333, np.float64(0.0))
+                        v337 = np.where(v308, v335, np.float64(0.0))
+                        v338 = v336 + v337
+                        v339 = v338 + v309
+                        b53.add(0, v106, v339, True & (lanes >= 0))
                 for v58 in rt.steps(v45, together=16384):
                     v61 = v57 + v58
-                    v158 = b46.load(0, v61)
+                    v157 = b46.load(0, v61)
                     v59 = v58 + np.int64(2)
-                    b34.store(0, v59, v158, True)
+                    b34.store(0, v59, v157, True)
 
 
 def backward_scalars7_ctc_loss_v2(
@@ -7938,7 +7926,7 @@ def backward_scalars7_ctc_loss_v2(
     t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
     t21 = t20 + t19 + n * 6.0 + n * 66.0 + t4 * 76.0
     t22 = 113.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
-    t23 = t22 + t11 + t11 + n * (t21 + t18)
+    t23 = t22 + t11 + n * (t21 + t18)
     t24 = float(t23)
     t25 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t23
     t26 = float(t25)
@@ -9010,7 +8998,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_1399bec985"],
+            native=_native["k_ctc_loss_v2_f943b44a0f"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays1_ctc_loss_v2"),
         ),
@@ -9019,7 +9007,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_235efc31e2"],
+            native=_native["k_ctc_loss_v2_324fa4a66c"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays2_ctc_loss_v2"),
         ),
@@ -9028,7 +9016,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_8a1c2c7be7"],
+            native=_native["k_ctc_loss_v2_59fdfffacc"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays3_ctc_loss_v2"),
         ),
@@ -9037,7 +9025,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_ca4a568efc"],
+            native=_native["k_ctc_loss_v2_3450337477"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays4_ctc_loss_v2"),
         ),
@@ -9048,7 +9036,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy0_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_dfd75c6f97"],
+            native=_native["k_ctc_loss_v2_fdf8ad8ccf"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays1_ctc_loss_v2"),
         ),
@@ -9057,7 +9045,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=tangent_numpy2_ctc_loss_v2,
             scalars=tangent_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_0eea0ad08d"],
+            native=_native["k_ctc_loss_v2_f056f21f9c"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays2_ctc_loss_v2"),
         ),
@@ -9066,7 +9054,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy3_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_c4c0d3038a"],
+            native=_native["k_ctc_loss_v2_19402bdeb0"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays3_ctc_loss_v2"),
         ),
@@ -9075,7 +9063,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy5_ctc_loss_v2,
             scalars=tangent_scalars4_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_8b99fcf214"],
+            native=_native["k_ctc_loss_v2_46d0b99661"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_ctc_loss_v2", "tangent_arrays4_ctc_loss_v2"),
         ),

@@ -11,6 +11,7 @@ from . import __version__, build
 from .config import import_name, load_config
 from .console import SPECS, build_aloud, build_options, reporting, run_apart
 from .diagnostics import BuildError, counted
+from .limits import OBJECTS_PER_COLLECTION
 from .tools.commands import COMMANDS
 
 
@@ -22,8 +23,7 @@ def main() -> None:
     SPECS are files or folders. Defaults come from [tool.opgen] in pyproject.toml, and then
     are op_specs/ and generated/.
     """
-    # The compiler makes millions of objects that last. Searching them for garbage is slow.
-    gc.set_threshold(100_000)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 
 @main.command("init")

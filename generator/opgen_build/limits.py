@@ -29,6 +29,9 @@ FORMULA_STATEMENTS = 20_000  # each time that one is read: after inlining, and a
 LOOP_STATEMENTS = 20_000  # of the loop IR, where each operation is one
 DERIVATIVE_GROWTH = 3  # the factor on the limits of loops and branches, for a derivative
 
+# New objects between two searches for garbage. The compiler makes millions, and most of them last.
+OBJECTS_PER_COLLECTION = 100_000
+
 # A limit of a call: the largest core dimension of a formula with indices. With it, sums and
 # products of a few sizes are known not to wrap.
 LOOP_DIMENSION = 2**40

@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ..diagnostics import Report
+from ..limits import OBJECTS_PER_COLLECTION
 from ..spec.model import OpSpec
 from .formula_kernels import CompiledFormula, compile_formula
 
@@ -43,7 +44,7 @@ def _ask(job: bytes) -> Mapping[str, CompiledFormula]:
 
 
 def _answer() -> None:
-    gc.set_threshold(100_000)  # as in cli.py
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     ops, callees = pickle.load(sys.stdin.buffer)
     compiled = {}
     for op in ops:

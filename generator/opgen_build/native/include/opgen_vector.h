@@ -60,19 +60,6 @@
             : (og_##name){OG_LIST(OG_LANE_OF, own)};                                            \
     })
 #endif
-/* Integers of 32 bits as those of 64. GCC 12 takes four instructions for that, where one will do. */
-#if OG_WIDEST == 8 && !defined(__clang__) && defined(__AVX2__) && OG_BYTES > 16
-#if OG_BYTES == 64
-#define OG_EXTENDED(half) __builtin_ia32_pmovsxdq512_mask(half, (OG_VECTOR(long long)){0}, -1)
-#else
-#define OG_EXTENDED(half) __builtin_ia32_pmovsxdq256(half)
-#endif
-#define OG_WIDENED(name, value)                                                   \
-    (sizeof(value) == sizeof(og_int32) && sizeof(og_##name) == OG_BYTES           \
-         ? (og_##name)OG_CAST(name, OG_EXTENDED(OG_CAST(int32, value))) : OG_CONVERTED(name, value))
-#else
-#define OG_WIDENED(name, value) OG_CONVERTED(name, value)
-#endif
 
 typedef OG_VECTOR(int32_t) og_int32;
 
@@ -88,7 +75,7 @@ typedef og_bool og_bits_bool;
 #define OG_TEST(comparison) \
     ({ og_bool tested = OG_CAST(bool, comparison); __asm__("" : "+x"(tested)); tested; })
 #else
-#define OG_TEST(comparison) ({ const __auto_type tested = (comparison); OG_WIDENED(bool, tested); })
+#define OG_TEST(comparison) OG_CONVERTED(bool, comparison)
 #endif
 
 /* A vector whose lane j is `expression`. */
@@ -322,7 +309,7 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
 #define OG_TRUNCATED(name, real, a)                                   \
     (OG_UNLIKELY(og_any(~OG_TEST(OG_ABS(real, a) < 0x1.fffffep30f)))  \
          ? OG_LANEWISE(name, og_truncate((a)[j]))                     \
-         : ({ const og_int32 whole = OG_CAST(int32, a); OG_WIDENED(name, whole); }))
+         : OG_CONVERTED(name, OG_CAST(int32, a)))
 
 #define OG_SIGN(name) ((og_bits_##name)og_splat_##name(-0.0))
 #define OG_COPYSIGN(name, a, b) \

@@ -77,6 +77,16 @@ SAME = {
                     return i, x[j]
         return -1, 0.0
     """),
+    "returns an array that its loop writes": ("x, c", """
+        y = x.copy()
+        for _ in range(3):
+            for i in range(1, len(x)):
+                y[i] += y[i - 1] ** 2
+                if y[i] > c:
+                    return y[::-1]
+        y[0] = 7
+        return y
+    """),
     "nested results": ("x", "return x + 1, (x[0], None, [x[1:], 2]), x"),
     "in place": ("x, y, s", "x += y\ny[1:] = x[:-1]\ns *= x\nfor _ in y:\n    x /= 2\nreturn x"),
     "written and then rebound": ("x", "x[0] = 5\nx = x * 2\nx[1] = 7\nreturn x"),

@@ -48,6 +48,7 @@ from ..ir.sizes import is_known
 from ..stability.spellings import Stabilizer
 from . import hints
 from .names import Flow, Function
+from .rewrites.jumps import RESULT
 from .vocabulary import BUILT_INS, DTYPE_NAMES
 
 
@@ -336,7 +337,7 @@ class Frame(ABC):
 
     def others(self, name: str = "", of_callers: bool = True) -> Iterator[tuple[str, Value]]:
         """The values that may be read later, apart from that of `name`, each with its label."""
-        for other in sorted(self.live - {name}):
+        for other in sorted(self.live - {name, RESULT}):  # once that is set, a def does no more
             if other in self.names:
                 yield f"'{other}'", self.names[other].value
         frame: Frame | None = self

@@ -12,6 +12,7 @@
 #define KEPT_BLOCKS 8
 #define KEPT_BYTES ((size_t)256 << 20)
 #define LINE ((size_t)64)
+#define PAGE 4096
 #define HUGE_PAGE ((size_t)2 << 20)
 
 /* Blocks on huge pages start at different offsets, since arrays that all start at a page's edge
@@ -51,12 +52,14 @@ static header header_of(void *data) {
     return found;
 }
 
-/* From malloc, which is several times as quick as posix_memalign. */
+/* From malloc, which is several times as quick as posix_memalign. Neighbours of whole pages get a
+ * gap, since a load waits for a recent store at the same place in another page. */
 static void *new_block(size_t size) {
-    char *start = malloc(size + LINE + sizeof(header));
+    size_t spare = sizeof(header) + LINE * (size % PAGE ? 1 : 7);
+    char *start = malloc(size + spare);
     if (!start) return NULL;
     char *data = (char *)((uintptr_t)(start + sizeof(header) + LINE - 1) & -LINE);
-    og_poison(data + size, start + LINE + sizeof(header) - data);
+    og_poison(data + size, start + spare - data);
     return with_header(start, data, size);
 }
 

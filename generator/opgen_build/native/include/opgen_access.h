@@ -197,13 +197,20 @@ OG_INLINE void og_store_as(int is_half, int type, float *data, int64_t offset, o
         if (stride == 0) *to += og_lane_sum_##name(value, og_active(lanes));                      \
         else og_put_##name(to, stride, og_strided_##name(to, stride, lanes) + value, lanes);      \
     }                                                                                             \
-    OG_OUTLINE void og_add_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
+    OG_OUTLINE void og_add_some_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
                                        int64_t size, og_##name value, og_bool mask) {             \
-        if (!og_any(~mask) && og_all_within(offset, stride, size, OG_LANES))                      \
-            return og_add_##name(data + offset, stride + step, value, OG_LANES);                  \
+        const int is_inside = og_all_within(offset, stride, size, OG_LANES);                      \
+        if (is_inside && !og_any(~mask)) return og_add_##name(data + offset, stride + step, value, OG_LANES); \
         for (int j = 0; j < OG_LANES; j++)                                                        \
             if (mask[j] && og_within(offset + j * stride, size))                                  \
                 data[j * step + offset + j * stride] += value[j];                                 \
+    }                                                                                             \
+    OG_INLINE void og_add_where_##name(T *data, int64_t step, int64_t offset, int64_t stride,     \
+                                       int64_t size, og_##name value, og_bool mask) {             \
+        const int is_row = __builtin_constant_p(stride + step) && stride == 1 && !step;           \
+        if (is_row && OG_LIKELY(!og_any(~mask) && og_all_within(offset, 1, size, OG_LANES)))      \
+            og_add_##name(data + offset, 1, value, OG_LANES);                                     \
+        else og_add_some_##name(data, step, offset, stride, size, value, mask);                   \
     }
 
 #endif

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ...ir.statements import Loop, loops_in, walk
+from ...ir.graph import depends_on_data
+from ...ir.statements import Let, Loop, access_of, computed_in, loops_in, walk
 from ...scheduling.parallel import copied_sizes
 from ..c_functions import Nest
 from . import c_rows, c_totals
@@ -12,6 +13,7 @@ from .c_state import Writing
 from .c_totals import Accumulator, SharedSums
 
 _FEW_STATEMENTS = 40  # a call of a loop with so few may take as long as its steps
+_ELEMENT_WORK = 16.0  # in additions
 
 
 def shared(writer: Writing, loop: Loop) -> Code:
@@ -31,7 +33,7 @@ def shared(writer: Writing, loop: Loop) -> Code:
     call = f"OG_SHARE(OG_OWN(run_chunk{number}), {given}, {first}, {last}, {work}, {unit}, {most});"
     if loop.shared_sums:
         writer.on_heap |= dict.fromkeys(sums.copies.values())
-        before, chunks = sums.room(f"({last} - {first}) * {work}"), f"chunks{number}"
+        before, chunks = sums.room(_likely_work(writer, loop, work)), f"chunks{number}"
         return [Nest("{", [*before, f"const int {chunks} = {call}", *sums.joined(chunks)])]
     if not totals:
         return [call]
@@ -46,6 +48,17 @@ def shared(writer: Writing, loop: Loop) -> Code:
         f"const int chunks{number} = {call}",
         *c_totals.in_turn(joiners, "at", ("0", f"chunks{number}"), body),
     ]
+
+
+def _likely_work(writer: Writing, loop: Loop, each: str) -> str:
+    """The estimate of `each` step is far too high for segments that data gives. All of those
+    together seldom do more than walk through an array, which may not pay for a copy."""
+    (first, last), inside = writer.ends(loop), computed_in([loop])
+    segments = [inner for inner in loops_in(loop) if depends_on_data([inner.extent])]
+    items = (s.node if isinstance(s, Let) else s for s in walk(segments))
+    sizes = dict.fromkeys(a.size for a in map(access_of, items) if a and a.size not in inside)
+    work, elements = f"({last} - {first}) * {each}", " + ".join(map(writer.values.name, sizes))
+    return f"fmin({work}, {_ELEMENT_WORK} * ({elements}))" if sizes else work
 
 
 def outlined(writer: Writing, loop: Loop, number: int, sums: SharedSums) -> str:

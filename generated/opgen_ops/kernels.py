@@ -166,7 +166,7 @@ kernel__betaln = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__betaln,
-        native=_native["k_betaln_cede6302c6"],
+        native=_native["k_betaln_33f5025906"],
     ),
 )
 
@@ -190,7 +190,7 @@ kernel__betaln_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__betaln_backward,
-        native=_native["k_betaln_backward_f4a56a0bca"],
+        native=_native["k_betaln_backward_0c3158f61d"],
     ),
 )
 
@@ -209,7 +209,7 @@ kernel__betaln_slopes = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__betaln_slopes,
-        native=_native["k_betaln_slopes_d985b50654"],
+        native=_native["k_betaln_slopes_07aeb35bde"],
     ),
 )
 
@@ -234,7 +234,7 @@ kernel__betaln_tangent = rt.Formula(
         real="float64",
         numpy=numpy0__betaln_tangent,
         scalars=scalars1__betaln_tangent,
-        native=_native["k_betaln_tangent_218ef40cf3"],
+        native=_native["k_betaln_tangent_b471343979"],
     ),
 )
 
@@ -311,7 +311,7 @@ kernel__bin_counts = rt.LoopFormula(
         real="float64",
         numpy=numpy0__bin_counts,
         scalars=scalars1__bin_counts,
-        native=_native["k_bin_counts_1eac8a0b9f"],
+        native=_native["k_bin_counts_321e60679f"],
         dtypes=("float64", "float64", "float64", "int64"),
         arrays=("scalars0__bin_counts", "arrays1__bin_counts"),
     ),
@@ -515,7 +515,7 @@ kernel__cross_rows = rt.LoopFormula(
         real="float64",
         numpy=numpy0__cross_rows,
         scalars=scalars1__cross_rows,
-        native=_native["k_cross_rows_d972bfc7c1"],
+        native=_native["k_cross_rows_3fc880a15a"],
         dtypes=("int64", "int64", "int64"),
         arrays=("scalars0__cross_rows", "arrays1__cross_rows"),
     ),
@@ -524,7 +524,7 @@ kernel__cross_rows = rt.LoopFormula(
         real="float64",
         numpy=numpy0__cross_rows,
         scalars=scalars2__cross_rows,
-        native=_native["k_cross_rows_bbdbddd1a1"],
+        native=_native["k_cross_rows_d762c65047"],
         dtypes=("float64", "float64", "float64"),
         arrays=("scalars0__cross_rows", "arrays1__cross_rows"),
     ),
@@ -618,7 +618,7 @@ kernel__distance = rt.Formula(
         real="float64",
         numpy=numpy0__distance,
         scalars=scalars1__distance,
-        native=_native["k_distance_f9525a77f2"],
+        native=_native["k_distance_3790a997bd"],
     ),
 )
 
@@ -837,7 +837,7 @@ kernel__distance_without_powers = rt.Formula(
         real="float64",
         numpy=numpy0__distance_without_powers,
         scalars=scalars1__distance_without_powers,
-        native=_native["k_distance_without_powers_5069bbb9d7"],
+        native=_native["k_distance_without_powers_0f701d387d"],
     ),
 )
 
@@ -865,7 +865,7 @@ kernel__distance_without_powers_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__distance_without_powers_backward,
-        native=_native["k_distance_without_powers_backward_4001e22fa9"],
+        native=_native["k_distance_without_powers_backward_c5c34d6367"],
     ),
 )
 
@@ -909,7 +909,7 @@ kernel__distance_without_powers_slopes = rt.Formula(
         real="float64",
         numpy=numpy0__distance_without_powers_slopes,
         scalars=scalars1__distance_without_powers_slopes,
-        native=_native["k_distance_without_powers_slopes_15edd428df"],
+        native=_native["k_distance_without_powers_slopes_f732eaf76d"],
     ),
 )
 
@@ -967,7 +967,7 @@ kernel__distance_without_powers_tangent = rt.Formula(
         real="float64",
         numpy=numpy0__distance_without_powers_tangent,
         scalars=scalars1__distance_without_powers_tangent,
-        native=_native["k_distance_without_powers_tangent_53fa852543"],
+        native=_native["k_distance_without_powers_tangent_e097d1ddee"],
     ),
 )
 
@@ -992,9 +992,9 @@ kernel__erf = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf,
-        native=_native["k_erf_93c2ba4a3c"],
+        native=_native["k_erf_53e9bedf5a"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_122c3a27a4"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erf, native=_native["k_erf_2930f9e44b"]),
 )
 
 
@@ -1008,13 +1008,13 @@ kernel__erf_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_d73d3ae40c"],
+        native=_native["k_erf_backward_44ca2e61ee"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_backward,
-        native=_native["k_erf_backward_62e49767ef"],
+        native=_native["k_erf_backward_ac5e7443a0"],
     ),
 )
 
@@ -1031,13 +1031,13 @@ kernel__erf_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_77c28a45e0"],
+        native=_native["k_erf_slopes_0181c32cac"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_slopes,
-        native=_native["k_erf_slopes_5e95462075"],
+        native=_native["k_erf_slopes_64245097b9"],
     ),
 )
 
@@ -1052,13 +1052,13 @@ kernel__erf_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erf_tangent,
-        native=_native["k_erf_tangent_0c55204e34"],
+        native=_native["k_erf_tangent_859f4815c4"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erf_tangent,
-        native=_native["k_erf_tangent_34043ae004"],
+        native=_native["k_erf_tangent_5cdbd66084"],
     ),
 )
 
@@ -1073,9 +1073,9 @@ kernel__erfc = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc,
-        native=_native["k_erfc_a0ee627cb8"],
+        native=_native["k_erfc_b9a2f5e079"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_8b1fa70299"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__erfc, native=_native["k_erfc_6402494de7"]),
 )
 
 
@@ -1089,13 +1089,13 @@ kernel__erfc_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_ed91d4fead"],
+        native=_native["k_erfc_backward_842b778c38"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_backward,
-        native=_native["k_erfc_backward_bb8cec712c"],
+        native=_native["k_erfc_backward_2e2eb69e76"],
     ),
 )
 
@@ -1112,13 +1112,13 @@ kernel__erfc_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_202bacebe0"],
+        native=_native["k_erfc_slopes_ed696faa0c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_slopes,
-        native=_native["k_erfc_slopes_c6b35826a2"],
+        native=_native["k_erfc_slopes_011ef91eae"],
     ),
 )
 
@@ -1133,13 +1133,13 @@ kernel__erfc_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__erfc_tangent,
-        native=_native["k_erfc_tangent_64cee7d269"],
+        native=_native["k_erfc_tangent_ca181ed39a"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__erfc_tangent,
-        native=_native["k_erfc_tangent_54f06558d4"],
+        native=_native["k_erfc_tangent_1ba4b36264"],
     ),
 )
 
@@ -1154,7 +1154,7 @@ kernel__erfcx = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__erfcx,
-        native=_native["k_erfcx_f63ee6de83"],
+        native=_native["k_erfcx_7f9c887e86"],
     ),
 )
 
@@ -1228,7 +1228,7 @@ kernel__erfinv = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__erfinv,
-        native=_native["k_erfinv_0ea282fc8a"],
+        native=_native["k_erfinv_c1ac06bb69"],
     ),
 )
 
@@ -1308,13 +1308,13 @@ kernel__expit = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit,
-        native=_native["k_expit_b54abe2a86"],
+        native=_native["k_expit_323e7e1beb"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit,
-        native=_native["k_expit_282407fb2c"],
+        native=_native["k_expit_abaac54a0a"],
     ),
 )
 
@@ -1329,13 +1329,13 @@ kernel__expit_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_b9bb5a2355"],
+        native=_native["k_expit_backward_d7d3ea02b1"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_backward,
-        native=_native["k_expit_backward_ccc8a1c0ce"],
+        native=_native["k_expit_backward_77b781663e"],
     ),
 )
 
@@ -1352,13 +1352,13 @@ kernel__expit_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_663824d5ee"],
+        native=_native["k_expit_slopes_cb709679db"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_slopes,
-        native=_native["k_expit_slopes_cba22d0cbb"],
+        native=_native["k_expit_slopes_b778f052dc"],
     ),
 )
 
@@ -1373,13 +1373,13 @@ kernel__expit_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__expit_tangent,
-        native=_native["k_expit_tangent_7ca85f436b"],
+        native=_native["k_expit_tangent_72fdca6cbd"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__expit_tangent,
-        native=_native["k_expit_tangent_7c02bc2e77"],
+        native=_native["k_expit_tangent_7e71aaf0e6"],
     ),
 )
 
@@ -1506,7 +1506,7 @@ kernel__gamma = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__gamma,
-        native=_native["k_gamma_b4423d37b0"],
+        native=_native["k_gamma_3ee4ced8bd"],
     ),
 )
 
@@ -1553,7 +1553,7 @@ kernel__gammaln = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__gammaln,
-        native=_native["k_gammaln_3e2d566ecd"],
+        native=_native["k_gammaln_ef0c61a126"],
     ),
 )
 
@@ -1638,7 +1638,7 @@ def numpy0__i0e(real: Any, x: Any) -> Any:
 
 
 kernel__i0e = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i0e, native=_native["k_i0e_2e30aca009"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i0e, native=_native["k_i0e_e81ac48461"]),
 )
 
 
@@ -1721,7 +1721,7 @@ def numpy0__i1e(real: Any, x: Any) -> Any:
 
 
 kernel__i1e = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i1e, native=_native["k_i1e_42d0154e2f"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__i1e, native=_native["k_i1e_f82796f6f9"]),
 )
 
 
@@ -1892,7 +1892,7 @@ kernel__in_pixels = rt.Formula(
         real="float64",
         numpy=numpy0__in_pixels,
         scalars=scalars1__in_pixels,
-        native=_native["k_in_pixels_e3e31d248c"],
+        native=_native["k_in_pixels_3eac4e8d94"],
     ),
 )
 
@@ -2051,7 +2051,7 @@ def numpy0__j0(real: Any, x: Any) -> Any:
 
 
 kernel__j0 = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j0, native=_native["k_j0_cdf865fead"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j0, native=_native["k_j0_21e7a7884b"]),
 )
 
 
@@ -2093,7 +2093,7 @@ def numpy0__j1(real: Any, x: Any) -> Any:
 
 
 kernel__j1 = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j1, native=_native["k_j1_e9b0b6dbfd"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__j1, native=_native["k_j1_a931c7a894"]),
 )
 
 
@@ -2156,13 +2156,13 @@ kernel__kl_terms = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__kl_terms,
-        native=_native["k_kl_terms_5ac889432b"],
+        native=_native["k_kl_terms_15659d200f"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__kl_terms,
-        native=_native["k_kl_terms_ef01ca347e"],
+        native=_native["k_kl_terms_2894feda99"],
     ),
 )
 
@@ -2192,13 +2192,13 @@ kernel__kl_terms_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__kl_terms_backward,
-        native=_native["k_kl_terms_backward_75c9ab7f59"],
+        native=_native["k_kl_terms_backward_f5a54c6e76"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__kl_terms_backward,
-        native=_native["k_kl_terms_backward_11590e7337"],
+        native=_native["k_kl_terms_backward_fd6f9a4e7d"],
     ),
 )
 
@@ -2224,13 +2224,13 @@ kernel__kl_terms_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__kl_terms_slopes,
-        native=_native["k_kl_terms_slopes_5de8cc122d"],
+        native=_native["k_kl_terms_slopes_684ac438ff"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__kl_terms_slopes,
-        native=_native["k_kl_terms_slopes_ad66dc22a7"],
+        native=_native["k_kl_terms_slopes_f6260e7de9"],
     ),
 )
 
@@ -2271,14 +2271,14 @@ kernel__kl_terms_tangent = rt.Formula(
         real="float32",
         numpy=numpy0__kl_terms_tangent,
         scalars=scalars1__kl_terms_tangent,
-        native=_native["k_kl_terms_tangent_110a21f9b4"],
+        native=_native["k_kl_terms_tangent_8ebc786f84"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__kl_terms_tangent,
         scalars=scalars1__kl_terms_tangent,
-        native=_native["k_kl_terms_tangent_a6663a1bf6"],
+        native=_native["k_kl_terms_tangent_15f08fd8e7"],
     ),
 )
 
@@ -2496,7 +2496,7 @@ kernel__label_losses = rt.LoopFormula(
         real="float32",
         numpy=numpy0__label_losses,
         scalars=scalars1__label_losses,
-        native=_native["k_label_losses_3d4b92dfea"],
+        native=_native["k_label_losses_36231f44da"],
         dtypes=("float32", "int64", "float32", "float32", "float32"),
         arrays=("scalars0__label_losses", "arrays1__label_losses"),
     ),
@@ -2505,7 +2505,7 @@ kernel__label_losses = rt.LoopFormula(
         real="float64",
         numpy=numpy2__label_losses,
         scalars=scalars1__label_losses,
-        native=_native["k_label_losses_10b050d39e"],
+        native=_native["k_label_losses_c6d5f2469f"],
         dtypes=("float64", "int64", "float64", "float64", "float64"),
         arrays=("scalars0__label_losses", "arrays2__label_losses"),
     ),
@@ -2533,14 +2533,14 @@ kernel__layer_norm_rows = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_979fe876ac"],
+        native=_native["k_layer_norm_rows_43d33525b3"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows,
         scalars=scalars1__layer_norm_rows,
-        native=_native["k_layer_norm_rows_6873560458"],
+        native=_native["k_layer_norm_rows_9620ed6b70"],
     ),
 )
 
@@ -2601,14 +2601,14 @@ kernel__layer_norm_rows_backward = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_4a2f8a88e1"],
+        native=_native["k_layer_norm_rows_backward_203e044a37"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_backward,
         scalars=scalars1__layer_norm_rows_backward,
-        native=_native["k_layer_norm_rows_backward_7008fbc9d2"],
+        native=_native["k_layer_norm_rows_backward_95c92ece74"],
     ),
 )
 
@@ -2666,14 +2666,14 @@ kernel__layer_norm_rows_tangent = rt.Formula(
         real="float32",
         numpy=numpy0__layer_norm_rows_tangent,
         scalars=scalars1__layer_norm_rows_tangent,
-        native=_native["k_layer_norm_rows_tangent_21fc5807a2"],
+        native=_native["k_layer_norm_rows_tangent_c0ede5ee75"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__layer_norm_rows_tangent,
         scalars=scalars1__layer_norm_rows_tangent,
-        native=_native["k_layer_norm_rows_tangent_643c086292"],
+        native=_native["k_layer_norm_rows_tangent_cd5bd47ce7"],
     ),
 )
 
@@ -2738,7 +2738,7 @@ kernel__log_ndtr = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__log_ndtr,
-        native=_native["k_log_ndtr_33e9ac46c4"],
+        native=_native["k_log_ndtr_7298abbed9"],
     ),
 )
 
@@ -2811,13 +2811,13 @@ kernel__logistic_terms = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__logistic_terms,
-        native=_native["k_logistic_terms_653066be1f"],
+        native=_native["k_logistic_terms_81228890f6"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__logistic_terms,
-        native=_native["k_logistic_terms_92223b8787"],
+        native=_native["k_logistic_terms_2e96cf6d6d"],
     ),
 )
 
@@ -2847,13 +2847,13 @@ kernel__logistic_terms_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__logistic_terms_backward,
-        native=_native["k_logistic_terms_backward_05a8c00187"],
+        native=_native["k_logistic_terms_backward_56ef001631"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__logistic_terms_backward,
-        native=_native["k_logistic_terms_backward_095100286d"],
+        native=_native["k_logistic_terms_backward_ca48b9b047"],
     ),
 )
 
@@ -2885,13 +2885,13 @@ kernel__logistic_terms_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__logistic_terms_slopes,
-        native=_native["k_logistic_terms_slopes_19d9f9729a"],
+        native=_native["k_logistic_terms_slopes_714a9fccc4"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__logistic_terms_slopes,
-        native=_native["k_logistic_terms_slopes_25f6318e95"],
+        native=_native["k_logistic_terms_slopes_cd8a3f7e0a"],
     ),
 )
 
@@ -2949,14 +2949,14 @@ kernel__logistic_terms_tangent = rt.Formula(
         real="float32",
         numpy=numpy0__logistic_terms_tangent,
         scalars=scalars1__logistic_terms_tangent,
-        native=_native["k_logistic_terms_tangent_58a8a2ce65"],
+        native=_native["k_logistic_terms_tangent_72ab5bf88a"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__logistic_terms_tangent,
         scalars=scalars1__logistic_terms_tangent,
-        native=_native["k_logistic_terms_tangent_23573d20ba"],
+        native=_native["k_logistic_terms_tangent_70cf44279e"],
     ),
 )
 
@@ -2971,7 +2971,7 @@ kernel__logit = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__logit,
-        native=_native["k_logit_0241c63675"],
+        native=_native["k_logit_bdcda1cd68"],
     ),
 )
 
@@ -3090,7 +3090,7 @@ def numpy0__ndtr(real: Any, x: Any) -> Any:
 
 
 kernel__ndtr = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__ndtr, native=_native["k_ndtr_3a5992a207"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__ndtr, native=_native["k_ndtr_53b78b6019"]),
 )
 
 
@@ -3136,7 +3136,7 @@ kernel__ndtri = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__ndtri,
-        native=_native["k_ndtri_570f08e1db"],
+        native=_native["k_ndtri_241dc7e59f"],
     ),
 )
 
@@ -3294,7 +3294,7 @@ kernel__picked = rt.LoopFormula(
         real="float32",
         numpy=numpy0__picked,
         scalars=scalars1__picked,
-        native=_native["k_picked_cae0c84c3f"],
+        native=_native["k_picked_44417bd04b"],
         dtypes=("float32", "int64", "float32"),
         shared=(1,),
         arrays=("scalars0__picked", "arrays1__picked"),
@@ -3304,7 +3304,7 @@ kernel__picked = rt.LoopFormula(
         real="float64",
         numpy=numpy2__picked,
         scalars=scalars1__picked,
-        native=_native["k_picked_0ebaa4a7cf"],
+        native=_native["k_picked_c7ec0387c3"],
         dtypes=("float64", "int64", "float64"),
         shared=(1,),
         arrays=("scalars0__picked", "arrays2__picked"),
@@ -3322,7 +3322,7 @@ kernel__polygamma = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__polygamma,
-        native=_native["k_polygamma_bf8da116f5"],
+        native=_native["k_polygamma_829b65ba46"],
     ),
 )
 
@@ -3396,7 +3396,7 @@ def numpy0__psi(real: Any, x: Any) -> Any:
 
 
 kernel__psi = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0__psi, native=_native["k_psi_1d0b476cfe"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0__psi, native=_native["k_psi_581fd24eba"]),
 )
 
 
@@ -3540,14 +3540,14 @@ kernel__row_extreme = rt.Formula(
         real="float32",
         numpy=numpy0__row_extreme,
         scalars=scalars1__row_extreme,
-        native=_native["k_row_extreme_59946fb7d0"],
+        native=_native["k_row_extreme_5a0cb7f24c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__row_extreme,
         scalars=scalars1__row_extreme,
-        native=_native["k_row_extreme_d17a843e7c"],
+        native=_native["k_row_extreme_0243bd075a"],
     ),
 )
 
@@ -3574,14 +3574,14 @@ kernel__row_extreme_backward = rt.Formula(
         real="float32",
         numpy=numpy0__row_extreme_backward,
         scalars=scalars1__row_extreme_backward,
-        native=_native["k_row_extreme_backward_fee7bf49c2"],
+        native=_native["k_row_extreme_backward_55e40cf2c8"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__row_extreme_backward,
         scalars=scalars1__row_extreme_backward,
-        native=_native["k_row_extreme_backward_a5e3da2d68"],
+        native=_native["k_row_extreme_backward_cc4f97d946"],
     ),
 )
 
@@ -3609,14 +3609,14 @@ kernel__row_extreme_tangent = rt.Formula(
         real="float32",
         numpy=numpy0__row_extreme_tangent,
         scalars=scalars1__row_extreme_tangent,
-        native=_native["k_row_extreme_tangent_0d703c035e"],
+        native=_native["k_row_extreme_tangent_ea2691951a"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__row_extreme_tangent,
         scalars=scalars1__row_extreme_tangent,
-        native=_native["k_row_extreme_tangent_fcbb9c411f"],
+        native=_native["k_row_extreme_tangent_30a7471ef5"],
     ),
 )
 
@@ -3631,7 +3631,7 @@ kernel__row_prod = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__row_prod,
-        native=_native["k_row_prod_2155fae26e"],
+        native=_native["k_row_prod_0b239d484c"],
     ),
 )
 
@@ -3646,7 +3646,7 @@ kernel__row_prod_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__row_prod_backward,
-        native=_native["k_row_prod_backward_184ffa6170"],
+        native=_native["k_row_prod_backward_487802d1a2"],
     ),
 )
 
@@ -3693,7 +3693,7 @@ kernel__row_prod_slopes = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__row_prod_slopes,
-        native=_native["k_row_prod_slopes_17576da923"],
+        native=_native["k_row_prod_slopes_bec17d1a62"],
     ),
 )
 
@@ -3739,7 +3739,7 @@ kernel__row_prod_tangent = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__row_prod_tangent,
-        native=_native["k_row_prod_tangent_d814b7d777"],
+        native=_native["k_row_prod_tangent_d4e1a2659d"],
     ),
 )
 
@@ -3842,7 +3842,7 @@ kernel__running = rt.LoopFormula(
         real="float64",
         numpy=numpy0__running,
         scalars=scalars1__running,
-        native=_native["k_running_a3a67b32f3"],
+        native=_native["k_running_2ca5e6482c"],
         dtypes=("int64", "int64"),
         arrays=("scalars0__running", "arrays1__running"),
     ),
@@ -3851,7 +3851,7 @@ kernel__running = rt.LoopFormula(
         real="float64",
         numpy=numpy2__running,
         scalars=scalars3__running,
-        native=_native["k_running_01d9eb005c"],
+        native=_native["k_running_1b81e7f260"],
         dtypes=("float64", "float64"),
         arrays=("scalars2__running", "arrays3__running"),
     ),
@@ -4091,7 +4091,7 @@ kernel__sampled = rt.LoopFormula(
         real="float64",
         numpy=numpy0__sampled,
         scalars=scalars1__sampled,
-        native=_native["k_sampled_e85061e313"],
+        native=_native["k_sampled_df970bba13"],
         dtypes=("float64", "float64", "float64", "float64"),
         arrays=("scalars0__sampled", "arrays1__sampled"),
     ),
@@ -4243,7 +4243,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars1__segment_extreme,
-        native=_native["k_segment_extreme_a3877862f3"],
+        native=_native["k_segment_extreme_711ad0908b"],
         dtypes=("int64", "int64", "int64", "int64"),
         arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
@@ -4252,7 +4252,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars2__segment_extreme,
-        native=_native["k_segment_extreme_d18964ca01"],
+        native=_native["k_segment_extreme_e1290dd8b4"],
         dtypes=("uint64", "int64", "uint64", "uint64"),
         arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
@@ -4261,7 +4261,7 @@ kernel__segment_extreme = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_extreme,
         scalars=scalars2__segment_extreme,
-        native=_native["k_segment_extreme_e95bc30432"],
+        native=_native["k_segment_extreme_cadeff4c69"],
         dtypes=("float64", "int64", "float64", "float64"),
         arrays=("scalars0__segment_extreme", "arrays1__segment_extreme"),
     ),
@@ -4656,7 +4656,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_prod,
         scalars=scalars1__segment_prod,
-        native=_native["k_segment_prod_a4368d5485"],
+        native=_native["k_segment_prod_b4114605a5"],
         dtypes=("int64", "int64", "int64"),
         arrays=("scalars0__segment_prod", "arrays1__segment_prod"),
     ),
@@ -4665,7 +4665,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy2__segment_prod,
         scalars=scalars3__segment_prod,
-        native=_native["k_segment_prod_9e95b6c881"],
+        native=_native["k_segment_prod_648ab63bcd"],
         dtypes=("uint64", "int64", "uint64"),
         arrays=("scalars0__segment_prod", "arrays2__segment_prod"),
     ),
@@ -4674,7 +4674,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy4__segment_prod,
         scalars=scalars3__segment_prod,
-        native=_native["k_segment_prod_dfad5126c8"],
+        native=_native["k_segment_prod_4dea96c03f"],
         dtypes=("float64", "int64", "float64"),
         arrays=("scalars0__segment_prod", "arrays3__segment_prod"),
     ),
@@ -4683,7 +4683,7 @@ kernel__segment_prod = rt.LoopFormula(
         real="float64",
         numpy=numpy5__segment_prod,
         scalars=scalars6__segment_prod,
-        native=_native["k_segment_prod_da320b37dd"],
+        native=_native["k_segment_prod_25af61afa8"],
         dtypes=("complex128", "int64", "complex128"),
         arrays=("scalars0__segment_prod", "arrays4__segment_prod"),
     ),
@@ -4942,7 +4942,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy0__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_77dd0ad7dd"],
+        native=_native["k_segment_sum_537ef2dd2b"],
         dtypes=("int64", "int64", "int64"),
         arrays=("scalars0__segment_sum", "arrays1__segment_sum"),
     ),
@@ -4951,7 +4951,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy2__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_79ace9d7c1"],
+        native=_native["k_segment_sum_f582c7a080"],
         dtypes=("uint64", "int64", "uint64"),
         arrays=("scalars0__segment_sum", "arrays2__segment_sum"),
     ),
@@ -4960,7 +4960,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy3__segment_sum,
         scalars=scalars1__segment_sum,
-        native=_native["k_segment_sum_b384336fdb"],
+        native=_native["k_segment_sum_d36f3be3a4"],
         dtypes=("float64", "int64", "float64"),
         arrays=("scalars0__segment_sum", "arrays3__segment_sum"),
     ),
@@ -4969,7 +4969,7 @@ kernel__segment_sum = rt.LoopFormula(
         real="float64",
         numpy=numpy4__segment_sum,
         scalars=scalars5__segment_sum,
-        native=_native["k_segment_sum_3ffe14935a"],
+        native=_native["k_segment_sum_0117088395"],
         dtypes=("complex128", "int64", "complex128"),
         arrays=("scalars0__segment_sum", "arrays4__segment_sum"),
     ),
@@ -5010,9 +5010,9 @@ kernel__sinc = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc,
-        native=_native["k_sinc_c479f187fa"],
+        native=_native["k_sinc_14d902f9d1"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0__sinc, native=_native["k_sinc_3722dad02f"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0__sinc, native=_native["k_sinc_6cca6485fc"]),
 )
 
 
@@ -5029,13 +5029,13 @@ kernel__sinc_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc_backward,
-        native=_native["k_sinc_backward_496308ec34"],
+        native=_native["k_sinc_backward_464311dc59"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__sinc_backward,
-        native=_native["k_sinc_backward_5114eca69d"],
+        native=_native["k_sinc_backward_0060e225ea"],
     ),
 )
 
@@ -5087,13 +5087,13 @@ kernel__sinc_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc_slopes,
-        native=_native["k_sinc_slopes_9eaf50f70f"],
+        native=_native["k_sinc_slopes_864b2d3517"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__sinc_slopes,
-        native=_native["k_sinc_slopes_16a3880bae"],
+        native=_native["k_sinc_slopes_5826972683"],
     ),
 )
 
@@ -5132,13 +5132,13 @@ kernel__sinc_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__sinc_tangent,
-        native=_native["k_sinc_tangent_7925bbaacf"],
+        native=_native["k_sinc_tangent_0df3fc8a12"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__sinc_tangent,
-        native=_native["k_sinc_tangent_b2a7ddb292"],
+        native=_native["k_sinc_tangent_e6d29ebf15"],
     ),
 )
 
@@ -5192,14 +5192,14 @@ kernel__smooth_l1_terms = rt.Formula(
         real="float32",
         numpy=numpy0__smooth_l1_terms,
         scalars=scalars1__smooth_l1_terms,
-        native=_native["k_smooth_l1_terms_362b1a8e49"],
+        native=_native["k_smooth_l1_terms_07ef377cfe"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__smooth_l1_terms,
         scalars=scalars1__smooth_l1_terms,
-        native=_native["k_smooth_l1_terms_ff16d785d6"],
+        native=_native["k_smooth_l1_terms_c1014aa71a"],
     ),
 )
 
@@ -5226,13 +5226,13 @@ kernel__smooth_l1_terms_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0__smooth_l1_terms_backward,
-        native=_native["k_smooth_l1_terms_backward_5f0742e973"],
+        native=_native["k_smooth_l1_terms_backward_30c631f071"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__smooth_l1_terms_backward,
-        native=_native["k_smooth_l1_terms_backward_2fc624d428"],
+        native=_native["k_smooth_l1_terms_backward_e9d5daea69"],
     ),
 )
 
@@ -5268,14 +5268,14 @@ kernel__smooth_l1_terms_slopes = rt.Formula(
         real="float32",
         numpy=numpy0__smooth_l1_terms_slopes,
         scalars=scalars1__smooth_l1_terms_slopes,
-        native=_native["k_smooth_l1_terms_slopes_8bc4bfc42e"],
+        native=_native["k_smooth_l1_terms_slopes_e09979aac3"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__smooth_l1_terms_slopes,
         scalars=scalars1__smooth_l1_terms_slopes,
-        native=_native["k_smooth_l1_terms_slopes_ffecf55000"],
+        native=_native["k_smooth_l1_terms_slopes_31b22d92b6"],
     ),
 )
 
@@ -5321,14 +5321,14 @@ kernel__smooth_l1_terms_tangent = rt.Formula(
         real="float32",
         numpy=numpy0__smooth_l1_terms_tangent,
         scalars=scalars1__smooth_l1_terms_tangent,
-        native=_native["k_smooth_l1_terms_tangent_16831137e8"],
+        native=_native["k_smooth_l1_terms_tangent_5504011286"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0__smooth_l1_terms_tangent,
         scalars=scalars1__smooth_l1_terms_tangent,
-        native=_native["k_smooth_l1_terms_tangent_eacb7b9a2f"],
+        native=_native["k_smooth_l1_terms_tangent_934d39107b"],
     ),
 )
 
@@ -5530,7 +5530,7 @@ kernel__xlog1py = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__xlog1py,
-        native=_native["k_xlog1py_1ff1d6cdfc"],
+        native=_native["k_xlog1py_aba319e36c"],
     ),
 )
 
@@ -5602,7 +5602,7 @@ kernel__xlogy = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0__xlogy,
-        native=_native["k_xlogy_2d8e469970"],
+        native=_native["k_xlogy_214fdeb0e8"],
     ),
 )
 
@@ -5688,7 +5688,7 @@ kernel_adam_weight_decay = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_adam_weight_decay,
-        native=_native["k_adam_weight_decay_f0ee7b72d4"],
+        native=_native["k_adam_weight_decay_1b3cc37308"],
     ),
 )
 
@@ -6589,7 +6589,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_7cc792da24"],
+        native=_native["k_ctc_loss_v2_21e944ed8e"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays1_ctc_loss_v2"),
     ),
@@ -6598,7 +6598,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy2_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_f1c2aaa181"],
+        native=_native["k_ctc_loss_v2_2ec5ae6272"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays2_ctc_loss_v2"),
     ),
@@ -6607,7 +6607,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy3_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_8a38b8c25c"],
+        native=_native["k_ctc_loss_v2_7fe48d95ba"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays3_ctc_loss_v2"),
     ),
@@ -6616,7 +6616,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy5_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_24ebd5a8ac"],
+        native=_native["k_ctc_loss_v2_fce75eabdb"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays4_ctc_loss_v2"),
     ),
@@ -6667,13 +6667,13 @@ kernel_digamma = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_digamma,
-        native=_native["k_digamma_0a5bc44b3d"],
+        native=_native["k_digamma_65fb36c384"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_digamma,
-        native=_native["k_digamma_9a1948161c"],
+        native=_native["k_digamma_3389044a11"],
     ),
 )
 
@@ -6688,13 +6688,13 @@ kernel_digamma_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_digamma_backward,
-        native=_native["k_digamma_backward_8ae0094773"],
+        native=_native["k_digamma_backward_360ed5e42f"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_digamma_backward,
-        native=_native["k_digamma_backward_a98e49c494"],
+        native=_native["k_digamma_backward_a07564c40d"],
     ),
 )
 
@@ -6711,13 +6711,13 @@ kernel_digamma_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_digamma_slopes,
-        native=_native["k_digamma_slopes_e791d8f32c"],
+        native=_native["k_digamma_slopes_f7ee4b2a47"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_digamma_slopes,
-        native=_native["k_digamma_slopes_23bc73c9b9"],
+        native=_native["k_digamma_slopes_03a9931991"],
     ),
 )
 
@@ -6732,13 +6732,13 @@ kernel_digamma_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_digamma_tangent,
-        native=_native["k_digamma_tangent_0d18fc06e3"],
+        native=_native["k_digamma_tangent_1084005ed9"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_digamma_tangent,
-        native=_native["k_digamma_tangent_2cfee0a697"],
+        native=_native["k_digamma_tangent_b39b422b10"],
     ),
 )
 
@@ -6774,13 +6774,13 @@ kernel_erfinv = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_erfinv,
-        native=_native["k_erfinv_7604a6a76c"],
+        native=_native["k_erfinv_25adb9e117"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_erfinv,
-        native=_native["k_erfinv_177e842ac6"],
+        native=_native["k_erfinv_0efaad3941"],
     ),
 )
 
@@ -6795,13 +6795,13 @@ kernel_erfinv_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_erfinv_backward,
-        native=_native["k_erfinv_backward_f0af1f36c5"],
+        native=_native["k_erfinv_backward_2fc55d6558"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_erfinv_backward,
-        native=_native["k_erfinv_backward_ba2a2887d1"],
+        native=_native["k_erfinv_backward_0da1ccea6c"],
     ),
 )
 
@@ -6824,13 +6824,13 @@ kernel_erfinv_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_erfinv_slopes,
-        native=_native["k_erfinv_slopes_e8c6a6d614"],
+        native=_native["k_erfinv_slopes_8bd6eefaac"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_erfinv_slopes,
-        native=_native["k_erfinv_slopes_9d10625d31"],
+        native=_native["k_erfinv_slopes_26072b6f4c"],
     ),
 )
 
@@ -6852,13 +6852,13 @@ kernel_erfinv_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_erfinv_tangent,
-        native=_native["k_erfinv_tangent_ed72a4e422"],
+        native=_native["k_erfinv_tangent_9217ed7f58"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_erfinv_tangent,
-        native=_native["k_erfinv_tangent_0b8199c109"],
+        native=_native["k_erfinv_tangent_49ba95c59c"],
     ),
 )
 
@@ -6947,9 +6947,9 @@ kernel_gelu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu,
-        native=_native["k_gelu_937668130b"],
+        native=_native["k_gelu_ce4a8ea3c7"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_77867f83c6"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_gelu, native=_native["k_gelu_6ee50ea784"]),
 )
 
 
@@ -6963,13 +6963,13 @@ kernel_gelu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_482f960c6c"],
+        native=_native["k_gelu_backward_5ab9071119"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_backward,
-        native=_native["k_gelu_backward_d586f32591"],
+        native=_native["k_gelu_backward_c457a84005"],
     ),
 )
 
@@ -6990,13 +6990,13 @@ kernel_gelu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_8f4b3ebede"],
+        native=_native["k_gelu_slopes_467f07f10e"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_slopes,
-        native=_native["k_gelu_slopes_d37b2b635a"],
+        native=_native["k_gelu_slopes_5596f77f11"],
     ),
 )
 
@@ -7015,13 +7015,13 @@ kernel_gelu_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_gelu_tangent,
-        native=_native["k_gelu_tangent_92116d8386"],
+        native=_native["k_gelu_tangent_27bdb9a1ff"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_gelu_tangent,
-        native=_native["k_gelu_tangent_4c091d5ac0"],
+        native=_native["k_gelu_tangent_122111e95e"],
     ),
 )
 
@@ -7190,19 +7190,19 @@ kernel_lgamma = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_lgamma,
-        native=_native["k_lgamma_5d8c8734e6"],
+        native=_native["k_lgamma_42ad4c487c"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_lgamma,
-        native=_native["k_lgamma_479567c951"],
+        native=_native["k_lgamma_830ccad285"],
     ),
     rt.Variant(
         rows=(4,),
         real="float32",
         numpy=numpy1_lgamma,
-        native=_native["k_lgamma_da08d8b2cb"],
+        native=_native["k_lgamma_b803545464"],
     ),
 )
 
@@ -7217,13 +7217,13 @@ kernel_lgamma_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_lgamma_backward,
-        native=_native["k_lgamma_backward_178f973b12"],
+        native=_native["k_lgamma_backward_98e24e36ab"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_lgamma_backward,
-        native=_native["k_lgamma_backward_511d37128a"],
+        native=_native["k_lgamma_backward_1f42d1074a"],
     ),
 )
 
@@ -7240,13 +7240,13 @@ kernel_lgamma_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_lgamma_slopes,
-        native=_native["k_lgamma_slopes_2a8aeaa068"],
+        native=_native["k_lgamma_slopes_ef1b01405e"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_lgamma_slopes,
-        native=_native["k_lgamma_slopes_1077617543"],
+        native=_native["k_lgamma_slopes_465653aa0a"],
     ),
 )
 
@@ -7261,13 +7261,13 @@ kernel_lgamma_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_lgamma_tangent,
-        native=_native["k_lgamma_tangent_e7c4720801"],
+        native=_native["k_lgamma_tangent_12ca93173a"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_lgamma_tangent,
-        native=_native["k_lgamma_tangent_d6614fdf5f"],
+        native=_native["k_lgamma_tangent_2ecd122c82"],
     ),
 )
 
@@ -7283,13 +7283,13 @@ kernel_log_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_346cd8bee0"],
+        native=_native["k_log_softmax_4270d03c4d"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax,
-        native=_native["k_log_softmax_76756c1608"],
+        native=_native["k_log_softmax_abc52fe313"],
     ),
 )
 
@@ -7311,13 +7311,13 @@ kernel_log_softmax_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_28a0ba12fd"],
+        native=_native["k_log_softmax_backward_bcccc76a51"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_backward,
-        native=_native["k_log_softmax_backward_972298fd40"],
+        native=_native["k_log_softmax_backward_9a9e0b4080"],
     ),
 )
 
@@ -7339,13 +7339,13 @@ kernel_log_softmax_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_log_softmax_tangent,
-        native=_native["k_log_softmax_tangent_b9a15bad92"],
+        native=_native["k_log_softmax_tangent_059009d573"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_log_softmax_tangent,
-        native=_native["k_log_softmax_tangent_1b3ccdc48b"],
+        native=_native["k_log_softmax_tangent_d63b785224"],
     ),
 )
 
@@ -7694,14 +7694,14 @@ kernel_rms_norm = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_2421940982"],
+        native=_native["k_rms_norm_356f136ba9"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm,
         scalars=scalars1_rms_norm,
-        native=_native["k_rms_norm_5d2004b81d"],
+        native=_native["k_rms_norm_51504725ad"],
     ),
 )
 
@@ -7736,14 +7736,14 @@ kernel_rms_norm_backward = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_b9ab097062"],
+        native=_native["k_rms_norm_backward_e00dab6288"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_backward,
         scalars=scalars1_rms_norm_backward,
-        native=_native["k_rms_norm_backward_1ab1af898f"],
+        native=_native["k_rms_norm_backward_739e73bcae"],
     ),
 )
 
@@ -7788,14 +7788,14 @@ kernel_rms_norm_tangent = rt.Formula(
         real="float32",
         numpy=numpy0_rms_norm_tangent,
         scalars=scalars1_rms_norm_tangent,
-        native=_native["k_rms_norm_tangent_65cbd5fe1b"],
+        native=_native["k_rms_norm_tangent_3cce7e82d9"],
     ),
     rt.Variant(
         rows=(1,),
         real="float64",
         numpy=numpy0_rms_norm_tangent,
         scalars=scalars1_rms_norm_tangent,
-        native=_native["k_rms_norm_tangent_dd7d31fdcb"],
+        native=_native["k_rms_norm_tangent_f35e7a4c61"],
     ),
 )
 
@@ -7855,9 +7855,9 @@ kernel_silu = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu,
-        native=_native["k_silu_39fce059c1"],
+        native=_native["k_silu_ac7780461a"],
     ),
-    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_52a991376a"]),
+    rt.Variant(rows=(3,), real="float64", numpy=numpy0_silu, native=_native["k_silu_618d7e0ee9"]),
 )
 
 
@@ -7871,13 +7871,13 @@ kernel_silu_backward = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_1798fd9371"],
+        native=_native["k_silu_backward_71d8df1b8d"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_backward,
-        native=_native["k_silu_backward_b80e481a62"],
+        native=_native["k_silu_backward_368dba9803"],
     ),
 )
 
@@ -7895,13 +7895,13 @@ kernel_silu_slopes = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_1268d663f8"],
+        native=_native["k_silu_slopes_fd529e51a4"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_slopes,
-        native=_native["k_silu_slopes_f412bd57d4"],
+        native=_native["k_silu_slopes_368e7b51d9"],
     ),
 )
 
@@ -7917,13 +7917,13 @@ kernel_silu_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_silu_tangent,
-        native=_native["k_silu_tangent_4a7a8c973c"],
+        native=_native["k_silu_tangent_b68967cd12"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_silu_tangent,
-        native=_native["k_silu_tangent_1a9c303f47"],
+        native=_native["k_silu_tangent_00c50209dd"],
     ),
 )
 
@@ -7950,13 +7950,13 @@ kernel_softmax = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_b0dcee74cd"],
+        native=_native["k_softmax_3d902b78db"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax,
-        native=_native["k_softmax_25736182f6"],
+        native=_native["k_softmax_5b2ae128f2"],
     ),
 )
 
@@ -7991,19 +7991,19 @@ kernel_softmax_backward = rt.Formula(
         rows=(0, 1),
         real="float32",
         numpy=numpy0_softmax_backward,
-        native=_native["k_softmax_backward_ad7f6dd09f"],
+        native=_native["k_softmax_backward_7b0ed1cebd"],
     ),
     rt.Variant(
         rows=(2,),
         real="float32",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_9a3e6cdd2a"],
+        native=_native["k_softmax_backward_baec4b0a18"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy1_softmax_backward,
-        native=_native["k_softmax_backward_378f5e4666"],
+        native=_native["k_softmax_backward_6a2b7b1870"],
     ),
 )
 
@@ -8021,13 +8021,13 @@ kernel_softmax_tangent = rt.Formula(
         rows=(0, 1, 2),
         real="float32",
         numpy=numpy0_softmax_tangent,
-        native=_native["k_softmax_tangent_9750402c9c"],
+        native=_native["k_softmax_tangent_4412c7a507"],
     ),
     rt.Variant(
         rows=(3,),
         real="float64",
         numpy=numpy0_softmax_tangent,
-        native=_native["k_softmax_tangent_c0d6189d19"],
+        native=_native["k_softmax_tangent_ba3f247089"],
     ),
 )
 

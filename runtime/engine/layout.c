@@ -116,7 +116,8 @@ static ptrdiff_t slice_size(const og_operand *operand) {
 /* A kernel with loops may have a version for short slices, which its second stage lacks. */
 static int has_long_halves(const og_call *call) {
     for (int slot = 0; slot < MIN(call->operand_count, 64); slot++)
-        if (call->kernel->halves >> slot & 1 && slice_size(&call->operands[slot]) > SHORT_SLICES)
+        if (call->kernel->slots[slot].is_row == OG_HALF_ROW &&
+            slice_size(&call->operands[slot]) > SHORT_SLICES)
             return 1;
     return 0;
 }
@@ -130,8 +131,8 @@ static int is_kernel_half(const og_layout *layout, int slot) {
     if (!(kernel->flags & OG_HALVES) || (type != OG_FLOAT16 && type != OG_BFLOAT16)) return 0;
     if (slot >= 64 || (layout->half && type != layout->half)) return 0;
     if (kernel->flags & OG_LOOPS)
-        return kernel->halves >> slot & 1 && slice_size(&call->operands[slot]) >= FEW_ROWS &&
-               has_long_halves(call);
+        return kernel->slots[slot].is_row == OG_HALF_ROW &&
+               slice_size(&call->operands[slot]) >= FEW_ROWS && has_long_halves(call);
     for (int stage = 0; stage < kernel->stage_count; stage++)
         sweeps |= kernel->stages[stage].kind != OG_MAP;
     ptrdiff_t run = sweeps ? call->length : call->shape[call->ndim - 1];

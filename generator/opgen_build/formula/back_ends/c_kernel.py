@@ -21,6 +21,7 @@ class Slot:
     is_row: bool
     total: str = "no_total"
     stage: int = 0
+    may_be_half: bool = False  # whether a kernel with loops can take it in 16 bits
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,6 @@ class CKernel:
     cost: int
     can_add: bool
     scalars: tuple[Node, ...] = field(compare=False)  # the uniforms that the caller supplies
-    halves: int = 0  # only a kernel with loops names the slots that may have 16 bits
 
     @property
     def content(self) -> object:

@@ -1,7 +1,7 @@
 /* The binary interface between generated kernels and opgen's engine.
  *
- * Built packages depend on these layouts, so none may change. Only og_tile, which the
- * engine makes, may grow, and og_kernel under a new flag. Anything new needs a higher OG_TABLE_VERSION,
+ * Built packages depend on these layouts, so none may change, and only og_tile,
+ * which the engine makes, may grow. Anything new needs a higher OG_TABLE_VERSION,
  * and the engine must go on reading the tables of lower ones.
  *
  * The engine cuts a call into tiles and hands each to a kernel's stages in
@@ -31,6 +31,9 @@ typedef struct {
     double fraction;
     int64_t exponent;
 } og_scaled;
+
+/* The `is_row` of a slot that a kernel with loops and OG_HALVES can take in 16 bits. */
+#define OG_HALF_ROW 2
 
 /* Operands come first among a kernel's slots, then its work arrays. */
 typedef struct {
@@ -109,7 +112,7 @@ enum og_flags {
     OG_ACROSS = 32,      /* it has a slice in each lane of a vector, at least for short slices */
     OG_LONG_ACROSS = 64, /* it has for long ones too, so fewer slices than lanes take as long */
     /* After its stages come as many more, for which the float32 slots that they walk along may hold
-     * 16-bit floats. Those are the rows, or all slots if it has only maps, or og_kernel.halves. */
+     * 16-bit floats. Those are the rows, or all slots if it has only maps, or each OG_HALF_ROW. */
     OG_HALVES = 128
 };
 
@@ -120,7 +123,6 @@ typedef struct {
     const og_slot *slots;
     int stage_count;
     const og_stage *stages;
-    uint64_t halves; /* only with OG_LOOPS and OG_HALVES: a bit for each slot that may be one */
 } og_kernel;
 
 enum og_isa { OG_BASELINE, OG_AVX2, OG_AVX512, OG_ISA_COUNT };

@@ -69,7 +69,6 @@ class CLoopKernel:
     scalars: tuple[Node, ...] = field(compare=False)
     transposed: frozenset[str]  # the dtypes for which it calls the package's shared functions
     half_functions: tuple[Nest, ...] = field(compare=False)  # the last one is called HALF_STAGE
-    halves: int  # a bit for each slot that those take in 16 bits
     cost: int = 1  # the first scalar says what a slice costs
 
 
@@ -118,7 +117,12 @@ def emit_c_loops(program: LoopProgram, with_halves: bool = False) -> CLoopKernel
     ]
     unread = {port for port in program.ports if port.role is Role.INPUT} - writer.read
     slots = tuple(
-        Slot(port.stored_type, "work" if port in unread else port.role.name.lower(), bool(shape))
+        Slot(
+            port.stored_type,
+            "work" if port in unread else port.role.name.lower(),
+            bool(shape),
+            may_be_half=port in halves.values.halves,
+        )
         for port, shape in program.ports.items()
     )
     values, functions = writer.values, tuple(writer.functions)
@@ -133,7 +137,6 @@ def emit_c_loops(program: LoopProgram, with_halves: bool = False) -> CLoopKernel
         (*values.scalars,),
         frozenset(values.transposed),
         (*halves.functions,),
-        sum(1 << slot for slot in halves.values.halves.values()),
     )
 
 

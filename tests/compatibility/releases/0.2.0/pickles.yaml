@@ -35,6 +35,6 @@ to_jax: !!binary |
   gASVTgAAAAAAAACMBW9wZ2VulIwGdG9famF4lJOUjBRvcGdlbl9vcHMucHJpbWl0aXZlc5SMB1Nv
   ZnRtYXiUk5QpgZR9lIwEYXhpc5RLAIWUc2KIhpRSlC4=
 loaded: !!binary |
-  gASVYAAAAAAAAACMO29wZ2VuX2J1aWxkLl9sb2FkZWQub3BzXzZlYmMwMmMzZjFjNzBlNTRjMjVk
-  ZmQwMy5wcmltaXRpdmVzlIwER2F0ZZSTlCmBlH2UjAVzY2FsZZRHQAAAAAAAAABzYi4=
-loaded from: opgen/packages/ops_6ebc02c3f1c70e54c25dfd03
+  gASVYAAAAAAAAACMO29wZ2VuX2J1aWxkLl9sb2FkZWQub3BzX2NkODA1ZWIwZGNiMGRkOWYwYzdj
+  ZjliZC5wcmltaXRpdmVzlIwER2F0ZZSTlCmBlH2UjAVzY2FsZZRHQAAAAAAAAABzYi4=
+loaded from: opgen/packages/ops_cd805eb0dcb0dd9f0c7cf9bd

@@ -206,6 +206,7 @@ spec language:
     FORMULA_STATEMENTS: 20000
     LOOP_STATEMENTS: 20000
     DERIVATIVE_GROWTH: 3
+    OBJECTS_PER_COLLECTION: 100000
     LOOP_DIMENSION: 1099511627776
 reserved names:
   PACKAGE_NAMES: [_helpers, _native, _ops, _runtime, functions, grad_rules, infer, kernels, np, op_info,
@@ -232,8 +233,7 @@ opgen._abi1:
     unread=None)
   Inferred: (*results, requires=())
   LoopFormula: (*variants, fits=())
-  LoopGrad: (*, missing=None, saved=(), without=(), is_written=False, calls_written=False, unread=None,
-    **kernels)
+  LoopGrad: (*, missing=None, without=(), is_written=False, calls_written=False, unread=None, **kernels)
   LoopVmap: (stub=False)
   Memory: (data, starts=(0,), size=None)
   NativeKernels: (package)
@@ -250,7 +250,7 @@ opgen._abi1:
   TracedGrad: ()
   TracedVmap: ()
   Variant: (rows, real='', numpy=None, scalars=None, native=None, checked=None, whole=(), sequences=(),
-    dtypes=(), shared=(), arrays=(), ranges=())
+    dtypes=(), shared=(), arrays=(), ranges=(), saved=())
   WrittenGrad: (function)
   WrittenVmap: (load)
   broadcast_shapes: (*shapes)

@@ -33,10 +33,15 @@ OG_INLINE void og_narrow(int type, void *to, og_float32 value) {
         __asm__("vcvtps2ph $0, %1, %0" : "=m"(*(og_halves *)to) : "v"(value));
         return;
     }
-    const og_uint32 bits = (og_uint32)value, top = bits >> 16;
-    const og_uint32 rounded = (bits + 0x7fff + (top & 1)) >> 16;
-    const og_uint32 own = og_picked_by_uint32(value != value, top | 0x40, rounded);
-    og_store_uint16(to, OG_CAST(uint16, own), OG_LANES);
+    const og_uint32 bits = (og_uint32)value, rounded = bits + 0x7fff + (bits >> 16 & 1);
+    og_uint32 own = og_picked_by_uint32(value != value, bits | 0x400000, rounded);
+#if OG_BYTES == 32 && OG_WIDEST == 4 && !defined(__SANITIZE_ADDRESS__) /* GCC takes two more steps */
+    const og_uint32 tops = {0x07060302, 0x0f0e0b0a, 0, 0, 0x07060302, 0x0f0e0b0a, 0, 0};
+    __asm__("vpshufb %2, %1, %0; vpermq $8, %0, %0" : "=x"(own) : "x"(own), "xm"(tops));
+    memcpy(to, &own, sizeof(og_halves));
+#else
+    og_store_uint16(to, OG_CAST(uint16, own >> 16), OG_LANES);
+#endif
 }
 
 /* The first `lanes` of a vector's 16-bit floats. Idle lanes repeat the first, as in any load. */
@@ -78,6 +83,22 @@ OG_INLINE void og_store_half(int type, uint16_t *to, og_float32 value, int lanes
 #define OG_PREFETCH_AS(slot, line) \
     if (fetches)                   \
         __builtin_prefetch((char *)(ahead##slot + (line) * ahead_step##slot) + (i << (2 - is_half##slot)))
+
+/* In a kernel with loops, each of these takes a port as OG_HALF_IN(slot) and then its pointer. */
+#define OG_READ_HALVES const uint64_t halves __attribute__((unused)) = tile->halves; \
+                       const int half __attribute__((unused)) = tile->half
+#define OG_HALF_IN(slot) halves >> slot & 1, half
+
+OG_INLINE float og_one_as(int is_half, int type, const float *row, ptrdiff_t i) {
+    if (!is_half) return row[i];
+    const uint16_t bits = ((const uint16_t *)row)[i];
+    return type == OG_FLOAT16 ? og_from_float16(bits) : og_from_bfloat16(bits);
+}
+
+OG_INLINE void og_set_one_as(int is_half, int type, float *row, ptrdiff_t i, float value) {
+    if (!is_half) row[i] = value;
+    else ((uint16_t *)row)[i] = type == OG_FLOAT16 ? og_to_float16(value) : og_to_bfloat16(value);
+}
 
 /* The head of a stage, whose body is compiled once for each type of 16 bits. */
 #define OG_FOR_BOTH_HALVES(name)                                                              \

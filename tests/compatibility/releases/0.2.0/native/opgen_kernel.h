@@ -32,6 +32,9 @@ typedef struct {
     int64_t exponent;
 } og_scaled;
 
+/* The `is_row` of a slot that a kernel with loops and OG_HALVES can take in 16 bits. */
+#define OG_HALF_ROW 2
+
 /* Operands come first among a kernel's slots, then its work arrays. */
 typedef struct {
     uint8_t type, role;
@@ -109,7 +112,7 @@ enum og_flags {
     OG_ACROSS = 32,      /* it has a slice in each lane of a vector, at least for short slices */
     OG_LONG_ACROSS = 64, /* it has for long ones too, so fewer slices than lanes take as long */
     /* After its stages come as many more, for which the float32 slots that they walk along may hold
-     * 16-bit floats. Those are the rows, or all slots if it has only maps. */
+     * 16-bit floats. Those are the rows, or all slots if it has only maps, or each OG_HALF_ROW. */
     OG_HALVES = 128
 };
 

@@ -97,6 +97,11 @@ OG_OUTLINE int og_reserve(const og_tile *tile, og_memory *memory, size_t item, i
     OG_FETCH_AT(data, offset,                   \
                 tile->step[slot] > distance && tile->step[slot] <= 1 << 17 ? tile->step[slot] : distance)
 
+/* Prefetches in a later row, once for each cache line of the vectors that run side by side. */
+#define OG_ROWS_AHEAD 16
+#define OG_FETCH_BELOW(data, offset, copy) \
+    if ((copy) * OG_BYTES % 64 == 0) __builtin_prefetch(OG_MOVED(char, data, (offset) * sizeof *(data)))
+
 OG_INLINE og_bool og_active(int lanes) {
     return lanes < OG_LANES ? og_first_lanes(lanes) : og_splat_bool(1);
 }

@@ -37,17 +37,19 @@
     OG_INLINE void og_unpack_##name(T *lines, int64_t pitch, const T *from, int size) {           \
         OG_UNROLLED for (int at = 0; at < size; at++) {                                           \
             const og_bits_##name place = OG_COUNTING(name) * OG_SMALL(name, size) + OG_SMALL(name, at); \
-            const og_bits_##name source = OG_LANE_AT(name, at, size) * OG_SMALL(name, size) + OG_SMALL(name, at); \
-            const og_##name mixed = og_picked_##name(from, size, source / OG_LANES, OG_COUNTING(name)); \
-            const og_##name line = OG_BLENDS(size)                                                \
-                ? OG_SHUFFLED(name, mixed, mixed, place % OG_LANES)                               \
-                : og_picked_##name(from, size, place / OG_LANES, place % OG_LANES);               \
+            og_bits_##name source = place, lane = place % OG_LANES;                               \
+            if (OG_BLENDS(size)) {                                                                \
+                source = OG_LANE_AT(name, at, size) * OG_SMALL(name, size) + OG_SMALL(name, at);  \
+                lane = OG_COUNTING(name);                                                         \
+            }                                                                                     \
+            og_##name line = og_picked_##name(from, size, source / OG_LANES, lane);               \
+            if (OG_BLENDS(size)) line = OG_SHUFFLED(name, line, line, place % OG_LANES);          \
             og_store_##name(lines + at * pitch, line, OG_LANES);                                  \
         }                                                                                         \
     }                                                                                             \
     OG_INLINE void og_repack_##name(T *to, const T *lines, int size, int adds, int streams) {     \
         og_##name turned[OG_MOST_PACKED];                                                         \
-        OG_UNROLLED for (int at = 0; at < (OG_BLENDS(size) ? size : 0); at++) {                   \
+        OG_UNROLLED for (int at = 0; at < OG_BLENDS(size) * size; at++) {                         \
             const og_##name line = og_load_##name(lines + at * OG_LANES, OG_LANES);               \
             turned[at] = OG_SHUFFLED(name, line, line, OG_LANE_AT(name, at, size));               \
         }                                                                                         \

@@ -60,19 +60,6 @@
             : (og_##name){OG_LIST(OG_LANE_OF, own)};                                            \
     })
 #endif
-/* Integers of 32 bits as those of 64. GCC 12 takes four instructions for that, where one will do. */
-#if OG_WIDEST == 8 && !defined(__clang__) && defined(__AVX2__) && OG_BYTES > 16
-#if OG_BYTES == 64
-#define OG_EXTENDED(half) __builtin_ia32_pmovsxdq512_mask(half, (OG_VECTOR(long long)){0}, -1)
-#else
-#define OG_EXTENDED(half) __builtin_ia32_pmovsxdq256(half)
-#endif
-#define OG_WIDENED(name, value)                                                   \
-    (sizeof(value) == sizeof(og_int32) && sizeof(og_##name) == OG_BYTES           \
-         ? (og_##name)OG_CAST(name, OG_EXTENDED(OG_CAST(int32, value))) : OG_CONVERTED(name, value))
-#else
-#define OG_WIDENED(name, value) OG_CONVERTED(name, value)
-#endif
 
 typedef OG_VECTOR(int32_t) og_int32;
 
@@ -88,7 +75,7 @@ typedef og_bool og_bits_bool;
 #define OG_TEST(comparison) \
     ({ og_bool tested = OG_CAST(bool, comparison); __asm__("" : "+x"(tested)); tested; })
 #else
-#define OG_TEST(comparison) ({ const __auto_type tested = (comparison); OG_WIDENED(bool, tested); })
+#define OG_TEST(comparison) OG_CONVERTED(bool, comparison)
 #endif
 
 /* A vector whose lane j is `expression`. */
@@ -182,6 +169,22 @@ OG_INLINE int og_any(og_bool c) {
     __asm__("vmaskmovps %1, %2, %0" : "+m"(*(og_##name *)(to))  \
             : "x"(value), "x"(OG_CAST(bits_##name, mask)))
 #endif
+/* With AVX2, AMD's processors take some forty cycles for a masked store, so it goes in pieces. */
+#if OG_BYTES == 32 && !defined(__SANITIZE_ADDRESS__)
+#define OG_STORE_FIRST(name, T, to, value, lanes)                                           \
+    ({                                                                                      \
+        union { og_##name own; og_bool whole; } rest = {value};                             \
+        T *next = to;                                                                       \
+        if (!OG_HAS_MASKS(T)) og_store_where_##name(to, value, og_first_lanes(lanes));      \
+        else __asm__("test $16, %3; jz 1f; vmovups %x0, (%1); vextractf128 $1, %0, %x0; add $16, %1\n" \
+                     "1: test $8, %3; jz 2f; vmovlps %x0, (%1); vmovhlps %x0, %x0, %x0; add $8, %1\n"  \
+                     "2: test $4, %3; jz 3f; vmovss %x0, (%1)\n3:"                          \
+                     : "+&x"(rest.whole), "+&r"(next), "+m"(*(og_##name *)(to))             \
+                     : "r"((int)(lanes * sizeof(T))) : "cc");                               \
+    })
+#else
+#define OG_STORE_FIRST(name, T, to, value, lanes) og_store_where_##name(to, value, og_first_lanes(lanes))
+#endif
 #define OG_MASKS(name, T)                                                                   \
     OG_INLINE og_##name og_load_where_##name(const T *from, og_bool mask) {                 \
         og_##name value;                                                                    \
@@ -228,7 +231,7 @@ OG_INLINE int og_any(og_bool c) {
         return value;                                                                       \
     }                                                                                       \
     OG_INLINE void og_store_##name(T *to, og_##name value, int lanes) {                     \
-        if (lanes < OG_LANES) og_store_where_##name(to, value, og_first_lanes(lanes));      \
+        if (lanes < OG_LANES) OG_STORE_FIRST(name, T, to, value, lanes);                    \
         else memcpy(to, &value, sizeof value);                                              \
     }                                                                                       \
     OG_EXTREMES(name, larger, maximum, >, "max", __VA_ARGS__)                            \
@@ -306,7 +309,7 @@ OG_INLINE void og_store_bool(uint8_t *to, og_bool value, int lanes) {
 #define OG_TRUNCATED(name, real, a)                                   \
     (OG_UNLIKELY(og_any(~OG_TEST(OG_ABS(real, a) < 0x1.fffffep30f)))  \
          ? OG_LANEWISE(name, og_truncate((a)[j]))                     \
-         : ({ const og_int32 whole = OG_CAST(int32, a); OG_WIDENED(name, whole); }))
+         : OG_CONVERTED(name, OG_CAST(int32, a)))
 
 #define OG_SIGN(name) ((og_bits_##name)og_splat_##name(-0.0))
 #define OG_COPYSIGN(name, a, b) \

@@ -35,7 +35,7 @@ kernel__constant = rt.Formula(
         real="float64",
         numpy=numpy0__constant,
         scalars=scalars1__constant,
-        native=_native["k_constant_f44915f577"],
+        native=_native["k_constant_e2e8bd8ae4"],
     ),
 )
 
@@ -63,7 +63,7 @@ kernel_accumulate = rt.Formula(
         real="float64",
         numpy=numpy0_accumulate,
         scalars=scalars1_accumulate,
-        native=_native["k_accumulate_2472ded3ba"],
+        native=_native["k_accumulate_faa18c05f8"],
         whole=("times",),
     ),
     rt.Variant(
@@ -71,7 +71,7 @@ kernel_accumulate = rt.Formula(
         real="float64",
         numpy=numpy2_accumulate,
         scalars=scalars3_accumulate,
-        native=_native["k_accumulate_562ea9f450"],
+        native=_native["k_accumulate_d0fc9ca1b1"],
     ),
 )
 
@@ -124,7 +124,7 @@ kernel_damp = rt.Formula(
         real="float64",
         numpy=numpy0_damp,
         scalars=scalars1_damp,
-        native=_native["k_damp_9bd68a47e9"],
+        native=_native["k_damp_769f097035"],
     ),
 )
 
@@ -145,7 +145,7 @@ kernel_damp_backward = rt.Formula(
         real="float64",
         numpy=numpy0_damp_backward,
         scalars=scalars1_damp_backward,
-        native=_native["k_damp_backward_e572584d37"],
+        native=_native["k_damp_backward_fcae8a27c6"],
     ),
 )
 
@@ -165,7 +165,7 @@ kernel_damp_tangent = rt.Formula(
         real="float64",
         numpy=numpy0_damp_tangent,
         scalars=scalars1_damp_tangent,
-        native=_native["k_damp_tangent_80bd61880a"],
+        native=_native["k_damp_tangent_5eed1e56de"],
     ),
 )
 
@@ -205,7 +205,7 @@ kernel_gate = rt.Formula(
         real="float64",
         numpy=numpy0_gate,
         scalars=scalars1_gate,
-        native=_native["k_gate_fcf9e65096"],
+        native=_native["k_gate_1613b65cd0"],
     ),
 )
 
@@ -220,7 +220,7 @@ kernel_gate_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_gate_backward,
-        native=_native["k_gate_backward_bcb6eca330"],
+        native=_native["k_gate_backward_679de2f813"],
     ),
 )
 
@@ -246,7 +246,7 @@ kernel_gate_slopes = rt.Formula(
         real="float64",
         numpy=numpy0_gate_slopes,
         scalars=scalars1_gate_slopes,
-        native=_native["k_gate_slopes_1b62e86163"],
+        native=_native["k_gate_slopes_34242f831c"],
     ),
 )
 
@@ -271,7 +271,7 @@ kernel_gate_tangent = rt.Formula(
         real="float64",
         numpy=numpy0_gate_tangent,
         scalars=scalars1_gate_tangent,
-        native=_native["k_gate_tangent_a48fc01b7f"],
+        native=_native["k_gate_tangent_ed0e5beb85"],
     ),
 )
 
@@ -376,7 +376,7 @@ kernel_gram = rt.LoopFormula(
         real="float64",
         numpy=numpy0_gram,
         scalars=scalars1_gram,
-        native=_native["k_gram_2bd0d15fbb"],
+        native=_native["k_gram_65283298e4"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_gram", "arrays1_gram"),
     ),
@@ -389,7 +389,7 @@ def numpy0_grow(real: Any, x: Any) -> Any:
 
 
 kernel_grow = rt.Formula(
-    rt.Variant(rows=(0,), real="float64", numpy=numpy0_grow, native=_native["k_grow_f97d58eeba"]),
+    rt.Variant(rows=(0,), real="float64", numpy=numpy0_grow, native=_native["k_grow_8730ecec31"]),
 )
 
 
@@ -404,7 +404,7 @@ kernel_grow_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_grow_backward,
-        native=_native["k_grow_backward_7bd45b04f0"],
+        native=_native["k_grow_backward_e40c384f36"],
     ),
 )
 
@@ -420,7 +420,7 @@ kernel_grow_tangent = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_grow_tangent,
-        native=_native["k_grow_tangent_f0875bec64"],
+        native=_native["k_grow_tangent_a3e7b079b1"],
     ),
 )
 
@@ -524,7 +524,7 @@ kernel_halved = rt.LoopFormula(
         real="float64",
         numpy=numpy0_halved,
         scalars=scalars1_halved,
-        native=_native["k_halved_7af08e5042"],
+        native=_native["k_halved_867c8dfc09"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_halved", "arrays1_halved"),
     ),
@@ -567,7 +567,7 @@ kernel_level = rt.Formula(
         real="float64",
         numpy=numpy0_level,
         scalars=scalars1_level,
-        native=_native["k_level_d8add5dc9c"],
+        native=_native["k_level_461bf4a8ca"],
     ),
 )
 
@@ -588,7 +588,7 @@ kernel_level_backward = rt.Formula(
         real="float64",
         numpy=numpy0_level_backward,
         scalars=scalars1_level_backward,
-        native=_native["k_level_backward_1529bf7d1f"],
+        native=_native["k_level_backward_a778e45640"],
     ),
 )
 
@@ -609,7 +609,7 @@ kernel_level_tangent = rt.Formula(
         real="float64",
         numpy=numpy0_level_tangent,
         scalars=scalars1_level_tangent,
-        native=_native["k_level_tangent_4833464b3f"],
+        native=_native["k_level_tangent_37fce81428"],
     ),
 )
 
@@ -624,7 +624,7 @@ kernel_log_factorial = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_log_factorial,
-        native=_native["k_log_factorial_4b0e6ef601"],
+        native=_native["k_log_factorial_f65796ce1f"],
     ),
 )
 
@@ -728,7 +728,7 @@ kernel_quantize = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_quantize,
-        native=_native["k_quantize_40fc47ce6f"],
+        native=_native["k_quantize_7308680182"],
     ),
 )
 
@@ -743,7 +743,7 @@ kernel_quantize_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_quantize_backward,
-        native=_native["k_quantize_backward_43642271a0"],
+        native=_native["k_quantize_backward_ed920b73f7"],
     ),
 )
 
@@ -758,7 +758,7 @@ kernel_quantize_tangent = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_quantize_tangent,
-        native=_native["k_quantize_tangent_6b8e81a9fa"],
+        native=_native["k_quantize_tangent_c84cf8896d"],
     ),
 )
 
@@ -795,7 +795,7 @@ kernel_recur = rt.LoopFormula(
         real="float64",
         numpy=numpy0_recur,
         scalars=scalars1_recur,
-        native=_native["k_recur_0a9036fe5d"],
+        native=_native["k_recur_ef6793587a"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_recur", "arrays1_recur"),
     ),
@@ -830,7 +830,7 @@ kernel_shares = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_shares,
-        native=_native["k_shares_5e550b5a4b"],
+        native=_native["k_shares_65e58415b3"],
     ),
 )
 
@@ -856,7 +856,7 @@ kernel_shares_backward = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_shares_backward,
-        native=_native["k_shares_backward_d9c106cd53"],
+        native=_native["k_shares_backward_a0b60169e3"],
     ),
 )
 
@@ -879,7 +879,7 @@ kernel_shares_slopes = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_shares_slopes,
-        native=_native["k_shares_slopes_d10abd55a2"],
+        native=_native["k_shares_slopes_5c4b8084ad"],
     ),
 )
 
@@ -901,7 +901,7 @@ kernel_shares_tangent = rt.Formula(
         rows=(0,),
         real="float64",
         numpy=numpy0_shares_tangent,
-        native=_native["k_shares_tangent_de03b2deee"],
+        native=_native["k_shares_tangent_3b6e0824c6"],
     ),
 )
 
@@ -960,7 +960,7 @@ kernel_smooth = rt.LoopFormula(
         real="float64",
         numpy=numpy0_smooth,
         scalars=scalars1_smooth,
-        native=_native["k_smooth_68f35b8afa"],
+        native=_native["k_smooth_fd15adf70f"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_smooth", "arrays1_smooth"),
     ),
@@ -978,7 +978,7 @@ kernel_split_half = rt.Formula(
         rows=(0,),
         real="float32",
         numpy=numpy0_split_half,
-        native=_native["k_split_half_945487ca71"],
+        native=_native["k_split_half_c03b47cdd3"],
     ),
 )
 
@@ -1001,7 +1001,7 @@ kernel_summary = rt.Formula(
         real="float64",
         numpy=numpy0_summary,
         scalars=scalars1_summary,
-        native=_native["k_summary_f5a5af7f6f"],
+        native=_native["k_summary_9b0e0c887a"],
     ),
 )
 
@@ -1050,7 +1050,7 @@ kernel_summary_backward = rt.Formula(
         real="float64",
         numpy=numpy0_summary_backward,
         scalars=scalars1_summary_backward,
-        native=_native["k_summary_backward_2eeac850c8"],
+        native=_native["k_summary_backward_798f24fb1e"],
     ),
 )
 
@@ -1116,7 +1116,7 @@ kernel_summary_slopes = rt.Formula(
         real="float64",
         numpy=numpy0_summary_slopes,
         scalars=scalars1_summary_slopes,
-        native=_native["k_summary_slopes_90a56e3483"],
+        native=_native["k_summary_slopes_0f97133689"],
     ),
 )
 
@@ -1197,7 +1197,7 @@ kernel_summary_tangent = rt.Formula(
         real="float64",
         numpy=numpy0_summary_tangent,
         scalars=scalars1_summary_tangent,
-        native=_native["k_summary_tangent_e728e9dde9"],
+        native=_native["k_summary_tangent_81e57af977"],
     ),
 )
 
@@ -1276,7 +1276,7 @@ kernel_turn = rt.LoopFormula(
         real="float64",
         numpy=numpy0_turn,
         scalars=scalars1_turn,
-        native=_native["k_turn_ef5ed5f7b3"],
+        native=_native["k_turn_93cd8507eb"],
         dtypes=("complex128", "complex128"),
         arrays=("scalars0_turn", "arrays1_turn"),
     ),
@@ -1457,7 +1457,7 @@ kernel_weighted_bins = rt.LoopFormula(
         real="float64",
         numpy=numpy0_weighted_bins,
         scalars=scalars1_weighted_bins,
-        native=_native["k_weighted_bins_fc128f713e"],
+        native=_native["k_weighted_bins_19607fce05"],
         sequences=(("weights", "float64"),),
         dtypes=("float64", "int64", "float64"),
         arrays=("scalars0_weighted_bins", "arrays1_weighted_bins"),
@@ -1535,7 +1535,7 @@ kernel_wrapped_total = rt.LoopFormula(
         real="float64",
         numpy=numpy0_wrapped_total,
         scalars=scalars1_wrapped_total,
-        native=_native["k_wrapped_total_769cca2773"],
+        native=_native["k_wrapped_total_954661e1fc"],
         dtypes=("uint8", "uint8"),
         arrays=("scalars0_wrapped_total", "arrays1_wrapped_total"),
     ),

@@ -4,7 +4,7 @@
 
 OG_ACCESS(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_halved_7af08e5042
+#define OG_KERNEL k_halved_867c8dfc09
 
 
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
@@ -110,7 +110,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_halved_7af08e5042) = {
+const og_kernel OG_EXPORT(k_halved_867c8dfc09) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 2,

@@ -8,10 +8,10 @@ OG_MIN_f(float64, double)
 OG_PROD_f(float64, double)
 OG_SUM_f(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_summary_tangent_e728e9dde9
+#define OG_KERNEL k_summary_tangent_81e57af977
 
 
-static const char *k_summary_tangent_e728e9dde9_stage0(const og_tile *tile) {
+static const char *k_summary_tangent_81e57af977_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -171,7 +171,7 @@ static const char *k_summary_tangent_e728e9dde9_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_e728e9dde9_stage1(const og_tile *tile) {
+static const char *k_summary_tangent_81e57af977_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(6);
     OG_SLOT(8);
@@ -197,7 +197,7 @@ static const char *k_summary_tangent_e728e9dde9_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_e728e9dde9_stage2(const og_tile *tile) {
+static const char *k_summary_tangent_81e57af977_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -363,7 +363,7 @@ static const char *k_summary_tangent_e728e9dde9_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_e728e9dde9_stage3(const og_tile *tile) {
+static const char *k_summary_tangent_81e57af977_stage3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(4);
     OG_SLOT(5);
@@ -409,7 +409,7 @@ static const char *k_summary_tangent_e728e9dde9_stage3(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_e728e9dde9_columns0(const og_tile *tile) {
+static const char *k_summary_tangent_81e57af977_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -549,7 +549,7 @@ static const char *k_summary_tangent_e728e9dde9_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_tangent_e728e9dde9_columns2(const og_tile *tile) {
+static const char *k_summary_tangent_81e57af977_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -704,7 +704,7 @@ static const char *k_summary_tangent_e728e9dde9_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_tangent_e728e9dde9) = {
+const og_kernel OG_EXPORT(k_summary_tangent_81e57af977) = {
     .cost = 244,
     .slot_count = 23,
     .slots = (const og_slot[]){
@@ -734,10 +734,10 @@ const og_kernel OG_EXPORT(k_summary_tangent_e728e9dde9) = {
     },
     .stage_count = 4,
     .stages = (const og_stage[]){
-        {k_summary_tangent_e728e9dde9_stage0, OG_KEEPING_SWEEP, k_summary_tangent_e728e9dde9_columns0},
-        {k_summary_tangent_e728e9dde9_stage1, OG_MAP},
-        {k_summary_tangent_e728e9dde9_stage2, OG_SWEEP, k_summary_tangent_e728e9dde9_columns2},
-        {k_summary_tangent_e728e9dde9_stage3, OG_MAP},
+        {k_summary_tangent_81e57af977_stage0, OG_KEEPING_SWEEP, k_summary_tangent_81e57af977_columns0},
+        {k_summary_tangent_81e57af977_stage1, OG_MAP},
+        {k_summary_tangent_81e57af977_stage2, OG_SWEEP, k_summary_tangent_81e57af977_columns2},
+        {k_summary_tangent_81e57af977_stage3, OG_MAP},
 
     },
 };

@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_0a9036fe5d
+#define OG_KERNEL k_recur_ef6793587a
 
 
 typedef struct {
@@ -64,7 +64,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_0a9036fe5d) = {
+const og_kernel OG_EXPORT(k_recur_ef6793587a) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS,
     .cost = 1,
     .slot_count = 2,
@@ -79,7 +79,7 @@ const og_kernel OG_EXPORT(k_recur_0a9036fe5d) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_8af3680a21
+#define OG_KERNEL k_recur_5708e6cc12
 
 
 typedef struct {
@@ -212,88 +212,141 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
             }
         }
         else {
-            OG_EACH_VECTOR(0, v0,
-                const int64_t v4 = i;
-                double * b5 = (double *)(tile->data[0] + v4 * tile->step[0]);
+            OG_EACH_GROUP(0, v0, OG_TOGETHER(2), !v2,
+                int64_t v4[vectors];
+                double * b5[vectors];
+                double * b6[vectors];
+                double * b7[vectors];
+                double * b8[vectors];
+                og_window window0[vectors];
+                og_lines_float64 window0_lines[vectors];
+                og_window window1[vectors];
+                og_lines_float64 window1_lines[vectors];
+                og_window window2[vectors];
+                og_lines_float64 window2_lines[vectors];
                 const int64_t b5_step = tile->step[0] / (ptrdiff_t)sizeof(double);
-                double * b6 = (double *)(tile->data[1] + v4 * tile->step[1]);
                 const int64_t b6_step = tile->step[1] / (ptrdiff_t)sizeof(double);
-                double * b7 = (double *)(tile->data[2] + v4 * tile->step[2]);
                 const int64_t b7_step = tile->step[2] / (ptrdiff_t)sizeof(double);
-                double * b8 = (double *)(tile->data[3] + v4 * tile->step[3]);
                 const int64_t b8_step = tile->step[3] / (ptrdiff_t)sizeof(double);
-                og_window window0 = {OG_NO_WINDOW, .streams = 0}; og_lines_float64 window0_lines;
-                og_window window1 = {OG_NO_WINDOW, .streams = 0}; og_lines_float64 window1_lines;
-                og_window window2 = {OG_NO_WINDOW, .streams = OG_IS_STREAMED(3)}; og_lines_float64 window2_lines;
-                OG_ALLOCATE(double, b9, v1, OG_LANES);
-                const int64_t b9_size = b9_memory.bytes / sizeof(double) / OG_LANES;
-                OG_ALLOCATE(double, b10, v1, OG_LANES);
-                const int64_t b10_size = b10_memory.bytes / sizeof(double) / OG_LANES;
+                OG_EACH(u, vectors) {
+                    v4[u] = i + u * OG_LANES;
+                    b5[u] = (double *)(tile->data[0] + v4[u] * tile->step[0]);
+                    b6[u] = (double *)(tile->data[1] + v4[u] * tile->step[1]);
+                    b7[u] = (double *)(tile->data[2] + v4[u] * tile->step[2]);
+                    b8[u] = (double *)(tile->data[3] + v4[u] * tile->step[3]);
+                    window0[u] = (og_window){OG_NO_WINDOW, .streams = 0};
+                    window1[u] = (og_window){OG_NO_WINDOW, .streams = 0};
+                    window2[u] = (og_window){OG_NO_WINDOW, .streams = OG_IS_STREAMED(3)};
+                }
+                OG_ALLOCATE_COPIES(double, b9, vectors, OG_AMONG(u, v1, vectors, >), OG_AMONG(u, OG_LANES, vectors, >));
+                const int64_t b9_size = b9_part / OG_LANES;
+                OG_ALLOCATE_COPIES(double, b10, vectors, OG_AMONG(u, v1, vectors, >), OG_AMONG(u, OG_LANES, vectors, >));
+                const int64_t b10_size = b10_part / OG_LANES;
                 OG_IN_STRETCHES(0, v1, 0, 1,
                     for (int64_t v11 = block; v11 < end; v11++) {
-                        const og_float64 v12 = og_seen_float64(&window0, &window0_lines, b7, b7_step, v11, v1, lanes);
-                        og_store_float64(b10 + v11 * OG_LANES, v12, OG_LANES);
+                        og_float64 v12[vectors];
+                        OG_EACH(u, vectors) {
+                            v12[u] = og_seen_float64(&window0[u], &window0_lines[u], b7[u], b7_step, v11, v1, lanes);
+                            og_store_float64(b10[u] + v11 * OG_LANES, v12[u], OG_LANES);
+                        }
                     }
                 )
-                OG_ALLOCATE(double, b13, v1, OG_LANES);
-                const int64_t b13_size = b13_memory.bytes / sizeof(double) / OG_LANES;
+                OG_ALLOCATE_COPIES(double, b13, vectors, OG_AMONG(u, v1, vectors, >), OG_AMONG(u, OG_LANES, vectors, >));
+                const int64_t b13_size = b13_part / OG_LANES;
                 OG_IN_STRETCHES(0, v1, 0, 1,
                     for (int64_t v14 = block; v14 < end; v14++) {
-                        og_store_float64(b9 + v14 * OG_LANES, og_splat_float64(((double)0.0)), OG_LANES);
+                        OG_EACH(u, vectors) {
+                            og_store_float64(b9[u] + v14 * OG_LANES, og_splat_float64(((double)0.0)), OG_LANES);
+                        }
                     }
                 )
                 OG_IN_STRETCHES(0, v1, 0, 1,
                     for (int64_t v15 = block; v15 < end; v15++) {
-                        const og_float64 v16 = og_load_float64(b9 + v15 * OG_LANES, OG_LANES);
-                        og_store_float64(b13 + v15 * OG_LANES, v16, OG_LANES);
+                        og_float64 v16[vectors];
+                        og_float64 v19[vectors];
+                        og_float64 v20[vectors];
+                        og_float64 v21[vectors];
+                        og_float64 v22[vectors];
+                        og_float64 v23[vectors];
                         const int v17 = -(v15 > ((int64_t)0));
                         const int64_t v18 = v15 - ((int64_t)1);
-                        const og_float64 v19 = (og_within(v18, b9_size) ? og_load_float64(b9 + v18 * OG_LANES, OG_LANES) : og_splat_float64(0));
-                        const og_float64 v20 = og_splat_float64(((double)1.0)) + v19;
-                        const og_float64 v21 = og_where_float64(og_splat_bool(v17), v20, og_splat_float64(((double)1.0)));
-                        const og_float64 v22 = og_seen_float64(&window1, &window1_lines, b5, b5_step, v15, v1, lanes);
-                        const og_float64 v23 = v22 * v21;
-                        og_store_float64(b9 + v15 * OG_LANES, v23, OG_LANES);
+                        OG_EACH(u, vectors) {
+                            v16[u] = og_load_float64(b9[u] + v15 * OG_LANES, OG_LANES);
+                            og_store_float64(b13[u] + v15 * OG_LANES, v16[u], OG_LANES);
+                            v19[u] = (og_within(v18, b9_size) ? og_load_float64(b9[u] + v18 * OG_LANES, OG_LANES) : og_splat_float64(0));
+                            v20[u] = og_splat_float64(((double)1.0)) + v19[u];
+                            v21[u] = og_where_float64(og_splat_bool(v17), v20[u], og_splat_float64(((double)1.0)));
+                            v22[u] = og_seen_float64(&window1[u], &window1_lines[u], b5[u], b5_step, v15, v1, lanes);
+                            v23[u] = v22[u] * v21[u];
+                            og_store_float64(b9[u] + v15 * OG_LANES, v23[u], OG_LANES);
+                        }
                     }
                 )
                 for (int64_t v15 = v1; v15-- > 0;) {
-                    og_float64 b24 = (og_float64){0};
-                    const og_float64 v25 = og_load_float64(b13 + v15 * OG_LANES, OG_LANES);
-                    og_store_float64(b9 + v15 * OG_LANES, v25, OG_LANES);
-                    const og_float64 v26 = og_load_float64(b10 + v15 * OG_LANES, OG_LANES);
-                    b24 = v26;
-                    og_float64 b27 = (og_float64){0};
-                    og_store_float64(b10 + v15 * OG_LANES, og_splat_float64(((double)0.0)), OG_LANES);
+                    og_float64 b24[vectors];
+                    og_float64 v25[vectors];
+                    og_float64 v26[vectors];
+                    og_float64 b27[vectors];
+                    og_float64 v29[vectors];
+                    og_bool v30[vectors];
+                    og_float64 v31[vectors];
+                    og_float64 v32[vectors];
+                    og_float64 v33[vectors];
+                    og_float64 v34[vectors];
+                    og_float64 v35[vectors];
                     const int v17 = -(v15 > ((int64_t)0));
                     const int64_t v28 = v15 + ((int64_t)-1);
-                    const og_float64 v29 = b24;
-                    const og_bool v30 = OG_TEST(v29 != 0);
-                    const og_float64 v31 = (og_within(v28, b9_size) ? og_load_float64(b9 + v28 * OG_LANES, OG_LANES) : og_splat_float64(0));
-                    const og_float64 v32 = og_splat_float64(((double)1.0)) + v31;
-                    const og_float64 v33 = og_where_float64(og_splat_bool(v17), v32, og_splat_float64(((double)1.0)));
-                    const og_float64 v34 = v29 * v33;
-                    const og_float64 v35 = og_where_float64(v30, v34, og_splat_float64(((double)0.0)));
-                    b27 = v35;
+                    OG_EACH(u, vectors) {
+                        b24[u] = (og_float64){0};
+                        v25[u] = og_load_float64(b13[u] + v15 * OG_LANES, OG_LANES);
+                        og_store_float64(b9[u] + v15 * OG_LANES, v25[u], OG_LANES);
+                        v26[u] = og_load_float64(b10[u] + v15 * OG_LANES, OG_LANES);
+                        b24[u] = v26[u];
+                        b27[u] = (og_float64){0};
+                        og_store_float64(b10[u] + v15 * OG_LANES, og_splat_float64(((double)0.0)), OG_LANES);
+                        v29[u] = b24[u];
+                        v30[u] = OG_TEST(v29[u] != 0);
+                        v31[u] = (og_within(v28, b9_size) ? og_load_float64(b9[u] + v28 * OG_LANES, OG_LANES) : og_splat_float64(0));
+                        v32[u] = og_splat_float64(((double)1.0)) + v31[u];
+                        v33[u] = og_where_float64(og_splat_bool(v17), v32[u], og_splat_float64(((double)1.0)));
+                        v34[u] = v29[u] * v33[u];
+                        v35[u] = og_where_float64(v30[u], v34[u], og_splat_float64(((double)0.0)));
+                        b27[u] = v35[u];
+                    }
                     if ((v2 != 0)) {
-                        const og_float64 v36 = b27;
-                        og_hold_float64(&window2, &window2_lines, b8, b8_step, v15, v36, lanes, 1);
+                        og_float64 v36[vectors];
+                        OG_EACH(u, vectors) {
+                            v36[u] = b27[u];
+                            og_hold_float64(&window2[u], &window2_lines[u], b8[u], b8_step, v15, v36[u], lanes, 1);
+                        }
                     }
                     else {
-                        const og_float64 v36 = b27;
-                        og_hold_float64(&window2, &window2_lines, b8, b8_step, v15, v36, lanes, 0);
+                        og_float64 v36[vectors];
+                        OG_EACH(u, vectors) {
+                            v36[u] = b27[u];
+                            og_hold_float64(&window2[u], &window2_lines[u], b8[u], b8_step, v15, v36[u], lanes, 0);
+                        }
                     }
                     const int64_t v18 = v15 - ((int64_t)1);
                     const int v37 = -(v18 > ((int64_t)-1));
                     if ((v18 > ((int64_t)-1))) {
-                        const og_bool v38 = v30 & og_splat_bool(v17);
-                        const og_float64 v22 = og_seen_float64(&window1, &window1_lines, b5, b5_step, v15, v1, lanes);
-                        const og_float64 v39 = v29 * v22;
-                        const og_float64 v40 = og_where_float64(v38, v39, og_splat_float64(((double)0.0)));
-                        og_store_float64(b10 + v18 * OG_LANES, og_load_float64(b10 + v18 * OG_LANES, OG_LANES) + v40, OG_LANES);
+                        og_bool v38[vectors];
+                        og_float64 v22[vectors];
+                        og_float64 v39[vectors];
+                        og_float64 v40[vectors];
+                        OG_EACH(u, vectors) {
+                            v38[u] = v30[u] & og_splat_bool(v17);
+                            v22[u] = og_seen_float64(&window1[u], &window1_lines[u], b5[u], b5_step, v15, v1, lanes);
+                            v39[u] = v29[u] * v22[u];
+                            v40[u] = og_where_float64(v38[u], v39[u], og_splat_float64(((double)0.0)));
+                            og_store_float64(b10[u] + v18 * OG_LANES, og_load_float64(b10[u] + v18 * OG_LANES, OG_LANES) + v40[u], OG_LANES);
+                        }
                     }
                     OG_STEP
                 }
-                og_flush_float64(&window2, &window2_lines, b8, b8_step, lanes); 
+                OG_EACH(u, vectors) {
+                    og_flush_float64(&window2[u], &window2_lines[u], b8[u], b8_step, lanes); 
+                }
                 OG_STEP
             )
         }
@@ -305,7 +358,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_8af3680a21) = {
+const og_kernel OG_EXPORT(k_recur_5708e6cc12) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 4,
@@ -322,7 +375,7 @@ const og_kernel OG_EXPORT(k_recur_8af3680a21) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_recur_f39836384f
+#define OG_KERNEL k_recur_fe45175e56
 
 
 typedef struct {
@@ -395,6 +448,9 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         }
         else {
             OG_EACH_VECTOR(0, v0,
+                og_lines_float64 window0_lines;
+                og_lines_float64 window1_lines;
+                og_lines_float64 window2_lines;
                 const int64_t v3 = i;
                 double * b4 = (double *)(tile->data[0] + v3 * tile->step[0]);
                 const int64_t b4_step = tile->step[0] / (ptrdiff_t)sizeof(double);
@@ -406,9 +462,9 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 const int64_t b7_step = tile->step[3] / (ptrdiff_t)sizeof(double);
                 double * b8 = (double *)(tile->data[4] + v3 * tile->step[4]);
                 const int64_t b8_step = tile->step[4] / (ptrdiff_t)sizeof(double);
-                og_window window0 = {OG_NO_WINDOW, .streams = 0}; og_lines_float64 window0_lines;
-                og_window window1 = {OG_NO_WINDOW, .streams = 0}; og_lines_float64 window1_lines;
-                og_window window2 = {OG_NO_WINDOW, .streams = 0}; og_lines_float64 window2_lines;
+                og_window window0 = (og_window){OG_NO_WINDOW, .streams = 0};
+                og_window window1 = (og_window){OG_NO_WINDOW, .streams = 0};
+                og_window window2 = (og_window){OG_NO_WINDOW, .streams = 0};
                 OG_ALLOCATE(double, b9, v1, OG_LANES);
                 const int64_t b9_size = b9_memory.bytes / sizeof(double) / OG_LANES;
                 OG_IN_STRETCHES(0, v1, 0, 1,
@@ -446,7 +502,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_recur_f39836384f) = {
+const og_kernel OG_EXPORT(k_recur_fe45175e56) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 5,

@@ -5,10 +5,10 @@
 #include "opgen_vector.h"
 
 #undef OG_KERNEL
-#define OG_KERNEL k_gate_fcf9e65096
+#define OG_KERNEL k_gate_1613b65cd0
 
 
-static const char *k_gate_fcf9e65096_stage0(const og_tile *tile) {
+static const char *k_gate_1613b65cd0_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -70,7 +70,7 @@ static const char *k_gate_fcf9e65096_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_gate_fcf9e65096) = {
+const og_kernel OG_EXPORT(k_gate_1613b65cd0) = {
     .cost = 126,
     .slot_count = 2,
     .slots = (const og_slot[]){
@@ -79,15 +79,15 @@ const og_kernel OG_EXPORT(k_gate_fcf9e65096) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_gate_fcf9e65096_stage0, OG_MAP},
+        {k_gate_1613b65cd0_stage0, OG_MAP},
 
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_gate_backward_bcb6eca330
+#define OG_KERNEL k_gate_backward_679de2f813
 
 
-static const char *k_gate_backward_bcb6eca330_stage0(const og_tile *tile) {
+static const char *k_gate_backward_679de2f813_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(1);
     OG_SLOT(2);
@@ -111,7 +111,7 @@ static const char *k_gate_backward_bcb6eca330_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_gate_backward_bcb6eca330) = {
+const og_kernel OG_EXPORT(k_gate_backward_679de2f813) = {
     .flags = OG_CAN_ADD,
     .cost = 10,
     .slot_count = 4,
@@ -123,15 +123,15 @@ const og_kernel OG_EXPORT(k_gate_backward_bcb6eca330) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_gate_backward_bcb6eca330_stage0, OG_MAP},
+        {k_gate_backward_679de2f813_stage0, OG_MAP},
 
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_gate_slopes_1b62e86163
+#define OG_KERNEL k_gate_slopes_34242f831c
 
 
-static const char *k_gate_slopes_1b62e86163_stage0(const og_tile *tile) {
+static const char *k_gate_slopes_34242f831c_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -243,7 +243,7 @@ static const char *k_gate_slopes_1b62e86163_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_gate_slopes_1b62e86163) = {
+const og_kernel OG_EXPORT(k_gate_slopes_34242f831c) = {
     .cost = 226,
     .slot_count = 3,
     .slots = (const og_slot[]){
@@ -253,15 +253,15 @@ const og_kernel OG_EXPORT(k_gate_slopes_1b62e86163) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_gate_slopes_1b62e86163_stage0, OG_MAP},
+        {k_gate_slopes_34242f831c_stage0, OG_MAP},
 
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_gate_tangent_a48fc01b7f
+#define OG_KERNEL k_gate_tangent_ed0e5beb85
 
 
-static const char *k_gate_tangent_a48fc01b7f_stage0(const og_tile *tile) {
+static const char *k_gate_tangent_ed0e5beb85_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -359,7 +359,7 @@ static const char *k_gate_tangent_a48fc01b7f_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_gate_tangent_a48fc01b7f) = {
+const og_kernel OG_EXPORT(k_gate_tangent_ed0e5beb85) = {
     .cost = 200,
     .slot_count = 3,
     .slots = (const og_slot[]){
@@ -369,7 +369,7 @@ const og_kernel OG_EXPORT(k_gate_tangent_a48fc01b7f) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_gate_tangent_a48fc01b7f_stage0, OG_MAP},
+        {k_gate_tangent_ed0e5beb85_stage0, OG_MAP},
 
     },
 };

@@ -3,10 +3,10 @@
 #include "opgen_vector.h"
 
 #undef OG_KERNEL
-#define OG_KERNEL k_constant_f44915f577
+#define OG_KERNEL k_constant_e2e8bd8ae4
 
 
-static const char *k_constant_f44915f577_stage0(const og_tile *tile) {
+static const char *k_constant_e2e8bd8ae4_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -26,7 +26,7 @@ static const char *k_constant_f44915f577_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_constant_f44915f577) = {
+const og_kernel OG_EXPORT(k_constant_e2e8bd8ae4) = {
     .cost = 14,
     .slot_count = 2,
     .slots = (const og_slot[]){
@@ -35,7 +35,7 @@ const og_kernel OG_EXPORT(k_constant_f44915f577) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_constant_f44915f577_stage0, OG_MAP},
+        {k_constant_e2e8bd8ae4_stage0, OG_MAP},
 
     },
 };

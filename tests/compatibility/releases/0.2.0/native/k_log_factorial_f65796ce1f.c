@@ -4,10 +4,10 @@
 #include "opgen_vector.h"
 
 #undef OG_KERNEL
-#define OG_KERNEL k_log_factorial_4b0e6ef601
+#define OG_KERNEL k_log_factorial_f65796ce1f
 
 
-static const char *k_log_factorial_4b0e6ef601_stage0(const og_tile *tile) {
+static const char *k_log_factorial_f65796ce1f_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -28,7 +28,7 @@ static const char *k_log_factorial_4b0e6ef601_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_log_factorial_4b0e6ef601) = {
+const og_kernel OG_EXPORT(k_log_factorial_f65796ce1f) = {
     .cost = 72,
     .slot_count = 2,
     .slots = (const og_slot[]){
@@ -37,7 +37,7 @@ const og_kernel OG_EXPORT(k_log_factorial_4b0e6ef601) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_log_factorial_4b0e6ef601_stage0, OG_MAP},
+        {k_log_factorial_f65796ce1f_stage0, OG_MAP},
 
     },
 };

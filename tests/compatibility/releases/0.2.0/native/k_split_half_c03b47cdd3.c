@@ -3,10 +3,10 @@
 #include "opgen_vector.h"
 
 #undef OG_KERNEL
-#define OG_KERNEL k_split_half_945487ca71
+#define OG_KERNEL k_split_half_c03b47cdd3
 
 
-static const char *k_split_half_945487ca71_stage0(const og_tile *tile) {
+static const char *k_split_half_c03b47cdd3_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -33,7 +33,7 @@ static const char *k_split_half_945487ca71_stage0(const og_tile *tile) {
 }
 
 #if OG_WITH_HALVES
-OG_FOR_BOTH_HALVES(k_split_half_945487ca71_halves0) {
+OG_FOR_BOTH_HALVES(k_split_half_c03b47cdd3_halves0) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -63,7 +63,7 @@ OG_FOR_BOTH_HALVES(k_split_half_945487ca71_halves0) {
 }
 #endif
 
-const og_kernel OG_EXPORT(k_split_half_945487ca71) = {
+const og_kernel OG_EXPORT(k_split_half_c03b47cdd3) = {
     .flags = OG_HALVES * OG_WITH_HALVES,
     .cost = 5,
     .slot_count = 3,
@@ -74,10 +74,10 @@ const og_kernel OG_EXPORT(k_split_half_945487ca71) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_split_half_945487ca71_stage0, OG_MAP},
+        {k_split_half_c03b47cdd3_stage0, OG_MAP},
 
 #if OG_WITH_HALVES
-        {k_split_half_945487ca71_halves0, OG_MAP},
+        {k_split_half_c03b47cdd3_halves0, OG_MAP},
 
 #endif
     },

@@ -8,7 +8,7 @@ OG_MAX_b(bool, uint8_t)
 OG_SUM_i(uint64, uint64_t)
 OG_TRANSPOSED(uint8, uint8_t)
 #undef OG_KERNEL
-#define OG_KERNEL k_wrapped_total_769cca2773
+#define OG_KERNEL k_wrapped_total_954661e1fc
 
 
 typedef struct {
@@ -198,7 +198,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_wrapped_total_769cca2773) = {
+const og_kernel OG_EXPORT(k_wrapped_total_954661e1fc) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

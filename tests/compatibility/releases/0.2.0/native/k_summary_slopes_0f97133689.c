@@ -7,10 +7,10 @@ OG_MIN_f(float64, double)
 OG_PROD_f(float64, double)
 OG_SUM_f(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_summary_slopes_90a56e3483
+#define OG_KERNEL k_summary_slopes_0f97133689
 
 
-static const char *k_summary_slopes_90a56e3483_stage0(const og_tile *tile) {
+static const char *k_summary_slopes_0f97133689_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -155,7 +155,7 @@ static const char *k_summary_slopes_90a56e3483_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_90a56e3483_stage1(const og_tile *tile) {
+static const char *k_summary_slopes_0f97133689_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(8);
@@ -189,7 +189,7 @@ static const char *k_summary_slopes_90a56e3483_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_90a56e3483_stage2(const og_tile *tile) {
+static const char *k_summary_slopes_0f97133689_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(8);
     OG_SLOT(11);
@@ -226,7 +226,7 @@ static const char *k_summary_slopes_90a56e3483_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_90a56e3483_stage3(const og_tile *tile) {
+static const char *k_summary_slopes_0f97133689_stage3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -383,7 +383,7 @@ static const char *k_summary_slopes_90a56e3483_stage3(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_90a56e3483_stage4(const og_tile *tile) {
+static const char *k_summary_slopes_0f97133689_stage4(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -408,7 +408,7 @@ static const char *k_summary_slopes_90a56e3483_stage4(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_90a56e3483_columns0(const og_tile *tile) {
+static const char *k_summary_slopes_0f97133689_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -529,7 +529,7 @@ static const char *k_summary_slopes_90a56e3483_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_90a56e3483_columns1(const og_tile *tile) {
+static const char *k_summary_slopes_0f97133689_columns1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(8);
@@ -559,7 +559,7 @@ static const char *k_summary_slopes_90a56e3483_columns1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_slopes_90a56e3483_columns3(const og_tile *tile) {
+static const char *k_summary_slopes_0f97133689_columns3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -726,7 +726,7 @@ static const char *k_summary_slopes_90a56e3483_columns3(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_slopes_90a56e3483) = {
+const og_kernel OG_EXPORT(k_summary_slopes_0f97133689) = {
     .cost = 248,
     .slot_count = 22,
     .slots = (const og_slot[]){
@@ -755,11 +755,11 @@ const og_kernel OG_EXPORT(k_summary_slopes_90a56e3483) = {
     },
     .stage_count = 5,
     .stages = (const og_stage[]){
-        {k_summary_slopes_90a56e3483_stage0, OG_KEEPING_SWEEP, k_summary_slopes_90a56e3483_columns0},
-        {k_summary_slopes_90a56e3483_stage1, OG_SWEEP, k_summary_slopes_90a56e3483_columns1},
-        {k_summary_slopes_90a56e3483_stage2, OG_MAP},
-        {k_summary_slopes_90a56e3483_stage3, OG_SWEEP, k_summary_slopes_90a56e3483_columns3},
-        {k_summary_slopes_90a56e3483_stage4, OG_MAP},
+        {k_summary_slopes_0f97133689_stage0, OG_KEEPING_SWEEP, k_summary_slopes_0f97133689_columns0},
+        {k_summary_slopes_0f97133689_stage1, OG_SWEEP, k_summary_slopes_0f97133689_columns1},
+        {k_summary_slopes_0f97133689_stage2, OG_MAP},
+        {k_summary_slopes_0f97133689_stage3, OG_SWEEP, k_summary_slopes_0f97133689_columns3},
+        {k_summary_slopes_0f97133689_stage4, OG_MAP},
 
     },
 };

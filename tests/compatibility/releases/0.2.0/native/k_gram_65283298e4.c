@@ -7,7 +7,7 @@ OG_ADDING(float64, double)
 OG_SUM_f(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_gram_2bd0d15fbb
+#define OG_KERNEL k_gram_65283298e4
 
 
 typedef struct {
@@ -15,8 +15,8 @@ typedef struct {
     int64_t v29;
     double *b17;
     int64_t v3;
-    double *panel0;
     int64_t panel0_pitch;
+    double *panel0;
     int64_t v30;
     int64_t v4;
     double *b18;
@@ -31,8 +31,8 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk2)) {
         int64_t const v29 = ((const OG_OWN(given2) *)given)->v29;
         double *const b17 = ((const OG_OWN(given2) *)given)->b17;
         int64_t const v3 = ((const OG_OWN(given2) *)given)->v3;
-        double *const panel0 = ((const OG_OWN(given2) *)given)->panel0;
         int64_t const panel0_pitch = ((const OG_OWN(given2) *)given)->panel0_pitch;
+        double *const panel0 = ((const OG_OWN(given2) *)given)->panel0;
         int64_t const v30 = ((const OG_OWN(given2) *)given)->v30;
         int64_t const v4 = ((const OG_OWN(given2) *)given)->v4;
         double *const b18 = ((const OG_OWN(given2) *)given)->b18;
@@ -134,8 +134,8 @@ typedef struct {
     int64_t v1;
     double *b17;
     int64_t v3;
-    double *panel0;
     int64_t panel0_pitch;
+    double *panel0;
     int64_t v4;
     double *b18;
 } OG_OWN(given1);
@@ -149,14 +149,14 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk1)) {
         int64_t const v1 = ((const OG_OWN(given1) *)given)->v1;
         double *const b17 = ((const OG_OWN(given1) *)given)->b17;
         int64_t const v3 = ((const OG_OWN(given1) *)given)->v3;
-        double *const panel0 = ((const OG_OWN(given1) *)given)->panel0;
         int64_t const panel0_pitch = ((const OG_OWN(given1) *)given)->panel0_pitch;
+        double *const panel0 = ((const OG_OWN(given1) *)given)->panel0;
         int64_t const v4 = ((const OG_OWN(given1) *)given)->v4;
         double *const b18 = ((const OG_OWN(given1) *)given)->b18;
         for (int64_t v28 = first; v28 < last; v28++) {
             const int64_t v29 = v28 * v2;
             const int64_t v30 = v28 * v1;
-            OG_SHARE(OG_OWN(run_chunk2), (&(OG_OWN(given2)){v2, v29, b17, v3, panel0, panel0_pitch, v30, v4, b18}), 0, v1, tile->scalars[3].real, og_rows_together(v1 - 0, tile->threads, (1 ? 2 : OG_TOGETHER(4)), 4), 0);
+            OG_SHARE(OG_OWN(run_chunk2), (&(OG_OWN(given2)){v2, v29, b17, v3, panel0_pitch, panel0, v30, v4, b18}), 0, v1, tile->scalars[3].real, og_rows_together(v1 - 0, tile->threads, (1 ? 2 : OG_TOGETHER(4)), 4), 0);
             OG_STEP
         }
     }
@@ -172,8 +172,8 @@ typedef struct {
     int64_t v29;
     int64_t v3;
     double *b17;
-    double *panel5;
     int64_t panel5_pitch;
+    double *panel5;
     int64_t v4;
 } OG_OWN(given8);
 
@@ -188,8 +188,8 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk8)) {
         int64_t const v29 = ((const OG_OWN(given8) *)given)->v29;
         int64_t const v3 = ((const OG_OWN(given8) *)given)->v3;
         double *const b17 = ((const OG_OWN(given8) *)given)->b17;
-        double *const panel5 = ((const OG_OWN(given8) *)given)->panel5;
         int64_t const panel5_pitch = ((const OG_OWN(given8) *)given)->panel5_pitch;
+        double *const panel5 = ((const OG_OWN(given8) *)given)->panel5;
         int64_t const v4 = ((const OG_OWN(given8) *)given)->v4;
         OG_IN_STRETCHES(first, last, OG_TO_A_LINE(b18, (v30 + first)), OG_LANES,
             OG_EACH_GROUP(block, end, OG_TOGETHER(4), 1,
@@ -268,8 +268,8 @@ typedef struct {
     int64_t v2;
     int64_t v3;
     double *b17;
-    double *panel5;
     int64_t panel5_pitch;
+    double *panel5;
     double *b18;
     int64_t v4;
 } OG_OWN(given6);
@@ -285,8 +285,8 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
         int64_t const v2 = ((const OG_OWN(given6) *)given)->v2;
         int64_t const v3 = ((const OG_OWN(given6) *)given)->v3;
         double *const b17 = ((const OG_OWN(given6) *)given)->b17;
-        double *const panel5 = ((const OG_OWN(given6) *)given)->panel5;
         int64_t const panel5_pitch = ((const OG_OWN(given6) *)given)->panel5_pitch;
+        double *const panel5 = ((const OG_OWN(given6) *)given)->panel5;
         double *const b18 = ((const OG_OWN(given6) *)given)->b18;
         int64_t const v4 = ((const OG_OWN(given6) *)given)->v4;
         const int64_t width = panel5_is_made ? OG_BAND(double, panel5_rows) : v1;
@@ -390,7 +390,7 @@ OG_OUTLINE OG_CHUNK(OG_OWN(run_chunk6)) {
                 const int64_t v28 = row;
                 const int64_t v29 = v28 * v2;
                 const int64_t v30 = v28 * v1;
-                OG_SHARE(OG_OWN(run_chunk8), (&(OG_OWN(given8)){v30, b18, v2, v29, v3, b17, panel5, panel5_pitch, v4}), band, band_end, tile->scalars[3].real, 4 * OG_LANES, 0);
+                OG_SHARE(OG_OWN(run_chunk8), (&(OG_OWN(given8)){v30, b18, v2, v29, v3, b17, panel5_pitch, panel5, v4}), band, band_end, tile->scalars[3].real, 4 * OG_LANES, 0);
                 OG_STEP
             }
         }
@@ -438,7 +438,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                         if (!panel0_is_made) panel0 = OG_MOVED(double, b17, panel0_first);
                         else og_pack_float64(panel0, OG_PITCH(panel0_count), b17, v3, panel0_first, panel0_rows, panel0_pitch, panel0_count, ((0 * v2) + 1) - panel0_first);
                         if (panel0_is_made) panel0_pitch = OG_PITCH(panel0_count);
-                        OG_SHARE(OG_OWN(run_chunk1), (&(OG_OWN(given1)){v2, v1, b17, v3, panel0, panel0_pitch, v4, b18}), 0, v1, tile->scalars[4].real, 1, 0);
+                        OG_SHARE(OG_OWN(run_chunk1), (&(OG_OWN(given1)){v2, v1, b17, v3, panel0_pitch, panel0, v4, b18}), 0, v1, tile->scalars[4].real, 1, 0);
                     }
                 }
                 else {
@@ -451,7 +451,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                         if (!panel5_is_made) panel5 = OG_MOVED(double, b17, panel5_first);
                         else og_pack_float64(panel5, OG_PITCH(panel5_count), b17, v3, panel5_first, panel5_rows, panel5_pitch, panel5_count, ((1 * v2) + 0) - panel5_first);
                         if (panel5_is_made) panel5_pitch = OG_PITCH(panel5_count);
-                        OG_SHARE(OG_OWN(run_chunk6), (&(OG_OWN(given6)){v1, panel5_rows, panel5_is_made, v2, v3, b17, panel5, panel5_pitch, b18, v4}), 0, v1, tile->scalars[5].real, og_rows_together(v1 - 0, tile->threads, (1 ? 3 : OG_TOGETHER(6)), 6), 0);
+                        OG_SHARE(OG_OWN(run_chunk6), (&(OG_OWN(given6)){v1, panel5_rows, panel5_is_made, v2, v3, b17, panel5_pitch, panel5, b18, v4}), 0, v1, tile->scalars[5].real, og_rows_together(v1 - 0, tile->threads, (1 ? 3 : OG_TOGETHER(6)), 6), 0);
                     }
                 }
                 OG_STEP
@@ -512,7 +512,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_gram_2bd0d15fbb) = {
+const og_kernel OG_EXPORT(k_gram_65283298e4) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

@@ -6,10 +6,10 @@ OG_MIN_f(float64, double)
 OG_PROD_f(float64, double)
 OG_SUM_f(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_summary_f5a5af7f6f
+#define OG_KERNEL k_summary_9b0e0c887a
 
 
-static const char *k_summary_f5a5af7f6f_stage0(const og_tile *tile) {
+static const char *k_summary_9b0e0c887a_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -68,7 +68,7 @@ static const char *k_summary_f5a5af7f6f_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_f5a5af7f6f_stage1(const og_tile *tile) {
+static const char *k_summary_9b0e0c887a_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -93,7 +93,7 @@ static const char *k_summary_f5a5af7f6f_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_f5a5af7f6f_columns0(const og_tile *tile) {
+static const char *k_summary_9b0e0c887a_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -139,7 +139,7 @@ static const char *k_summary_f5a5af7f6f_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_f5a5af7f6f) = {
+const og_kernel OG_EXPORT(k_summary_9b0e0c887a) = {
     .cost = 18,
     .slot_count = 7,
     .slots = (const og_slot[]){
@@ -153,16 +153,16 @@ const og_kernel OG_EXPORT(k_summary_f5a5af7f6f) = {
     },
     .stage_count = 2,
     .stages = (const og_stage[]){
-        {k_summary_f5a5af7f6f_stage0, OG_SWEEP, k_summary_f5a5af7f6f_columns0},
-        {k_summary_f5a5af7f6f_stage1, OG_MAP},
+        {k_summary_9b0e0c887a_stage0, OG_SWEEP, k_summary_9b0e0c887a_columns0},
+        {k_summary_9b0e0c887a_stage1, OG_MAP},
 
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_summary_backward_2eeac850c8
+#define OG_KERNEL k_summary_backward_798f24fb1e
 
 
-static const char *k_summary_backward_2eeac850c8_stage0(const og_tile *tile) {
+static const char *k_summary_backward_798f24fb1e_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -220,7 +220,7 @@ static const char *k_summary_backward_2eeac850c8_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_summary_backward_2eeac850c8_columns0(const og_tile *tile) {
+static const char *k_summary_backward_798f24fb1e_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -278,7 +278,7 @@ static const char *k_summary_backward_2eeac850c8_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_summary_backward_2eeac850c8) = {
+const og_kernel OG_EXPORT(k_summary_backward_798f24fb1e) = {
     .flags = OG_CAN_ADD,
     .cost = 34,
     .slot_count = 9,
@@ -295,7 +295,7 @@ const og_kernel OG_EXPORT(k_summary_backward_2eeac850c8) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_summary_backward_2eeac850c8_stage0, OG_SWEEP, k_summary_backward_2eeac850c8_columns0},
+        {k_summary_backward_798f24fb1e_stage0, OG_SWEEP, k_summary_backward_798f24fb1e_columns0},
 
     },
 };

@@ -6,10 +6,10 @@
 OG_MAX_f(float64, double)
 OG_SUM_f(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_shares_tangent_de03b2deee
+#define OG_KERNEL k_shares_tangent_3b6e0824c6
 
 
-static const char *k_shares_tangent_de03b2deee_stage0(const og_tile *tile) {
+static const char *k_shares_tangent_3b6e0824c6_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(3);
@@ -37,7 +37,7 @@ static const char *k_shares_tangent_de03b2deee_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_tangent_de03b2deee_stage1(const og_tile *tile) {
+static const char *k_shares_tangent_3b6e0824c6_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(3);
     OG_SLOT(4);
@@ -85,7 +85,7 @@ static const char *k_shares_tangent_de03b2deee_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_tangent_de03b2deee_stage2(const og_tile *tile) {
+static const char *k_shares_tangent_3b6e0824c6_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(4);
@@ -137,7 +137,7 @@ static const char *k_shares_tangent_de03b2deee_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_tangent_de03b2deee_stage3(const og_tile *tile) {
+static const char *k_shares_tangent_3b6e0824c6_stage3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(6);
     OG_SLOT(8);
@@ -152,7 +152,7 @@ static const char *k_shares_tangent_de03b2deee_stage3(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_tangent_de03b2deee_stage4(const og_tile *tile) {
+static const char *k_shares_tangent_3b6e0824c6_stage4(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(7);
@@ -192,7 +192,7 @@ static const char *k_shares_tangent_de03b2deee_stage4(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_tangent_de03b2deee_stage5(const og_tile *tile) {
+static const char *k_shares_tangent_3b6e0824c6_stage5(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(2);
@@ -219,7 +219,7 @@ static const char *k_shares_tangent_de03b2deee_stage5(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_tangent_de03b2deee_columns0(const og_tile *tile) {
+static const char *k_shares_tangent_3b6e0824c6_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(3);
@@ -242,7 +242,7 @@ static const char *k_shares_tangent_de03b2deee_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_tangent_de03b2deee_columns2(const og_tile *tile) {
+static const char *k_shares_tangent_3b6e0824c6_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(4);
@@ -285,7 +285,7 @@ static const char *k_shares_tangent_de03b2deee_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_tangent_de03b2deee_columns4(const og_tile *tile) {
+static const char *k_shares_tangent_3b6e0824c6_columns4(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(7);
@@ -321,7 +321,7 @@ static const char *k_shares_tangent_de03b2deee_columns4(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_tangent_de03b2deee_columns5(const og_tile *tile) {
+static const char *k_shares_tangent_3b6e0824c6_columns5(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(2);
@@ -353,7 +353,7 @@ static const char *k_shares_tangent_de03b2deee_columns5(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_shares_tangent_de03b2deee) = {
+const og_kernel OG_EXPORT(k_shares_tangent_3b6e0824c6) = {
     .cost = 72,
     .slot_count = 11,
     .slots = (const og_slot[]){
@@ -371,12 +371,12 @@ const og_kernel OG_EXPORT(k_shares_tangent_de03b2deee) = {
     },
     .stage_count = 6,
     .stages = (const og_stage[]){
-        {k_shares_tangent_de03b2deee_stage0, OG_SWEEP, k_shares_tangent_de03b2deee_columns0},
-        {k_shares_tangent_de03b2deee_stage1, OG_MAP},
-        {k_shares_tangent_de03b2deee_stage2, OG_KEEPING_SWEEP, k_shares_tangent_de03b2deee_columns2},
-        {k_shares_tangent_de03b2deee_stage3, OG_MAP},
-        {k_shares_tangent_de03b2deee_stage4, OG_KEEPING_SWEEP, k_shares_tangent_de03b2deee_columns4},
-        {k_shares_tangent_de03b2deee_stage5, OG_SWEEP, k_shares_tangent_de03b2deee_columns5},
+        {k_shares_tangent_3b6e0824c6_stage0, OG_SWEEP, k_shares_tangent_3b6e0824c6_columns0},
+        {k_shares_tangent_3b6e0824c6_stage1, OG_MAP},
+        {k_shares_tangent_3b6e0824c6_stage2, OG_KEEPING_SWEEP, k_shares_tangent_3b6e0824c6_columns2},
+        {k_shares_tangent_3b6e0824c6_stage3, OG_MAP},
+        {k_shares_tangent_3b6e0824c6_stage4, OG_KEEPING_SWEEP, k_shares_tangent_3b6e0824c6_columns4},
+        {k_shares_tangent_3b6e0824c6_stage5, OG_SWEEP, k_shares_tangent_3b6e0824c6_columns5},
 
     },
 };

@@ -6,11 +6,11 @@ OG_ACCESS(float64, double)
 OG_ACCESS(int64, int64_t)
 OG_ADDING(float64, double)
 OG_ADDING(int64, int64_t)
-OG_SCATTERED(float64, double)
+OG_SCATTERED(float64, double, int64)
 OG_TRANSPOSED(float64, double)
 OG_TRANSPOSED(int64, int64_t)
 #undef OG_KERNEL
-#define OG_KERNEL k_weighted_bins_fc128f713e
+#define OG_KERNEL k_weighted_bins_19607fce05
 
 
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
@@ -125,6 +125,8 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
             OG_EACH_VECTOR(0, v1,
                 OG_ALIGNED double b14[3 * OG_LANES], b14_copy[3 * OG_LANES];
                 const int64_t b14_size = ((int64_t)3);
+                og_lines_float64 window0_lines;
+                og_lines_int64 window1_lines;
                 const int64_t v11 = i;
                 double * b12 = (double *)(tile->data[0] + v11 * tile->step[0]);
                 const int64_t b12_step = tile->step[0] / (ptrdiff_t)sizeof(double);
@@ -132,8 +134,8 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                 const int64_t b13_step = tile->step[1] / (ptrdiff_t)sizeof(int64_t);
                 OG_CLEAR_VECTORS(float64, b14, ((int64_t)3));
                 int b14_adds = 1;
-                og_window window0 = {OG_NO_WINDOW, .streams = 0}; og_lines_float64 window0_lines;
-                og_window window1 = {OG_NO_WINDOW, .streams = 0}; og_lines_int64 window1_lines;
+                og_window window0 = (og_window){OG_NO_WINDOW, .streams = 0};
+                og_window window1 = (og_window){OG_NO_WINDOW, .streams = 0};
                 b14_adds = 0; og_store_float64(b14 + ((int64_t)0) * OG_LANES, og_splat_float64(((double)0.0)), OG_LANES);
                 b14_adds = 0; og_store_float64(b14 + ((int64_t)1) * OG_LANES, og_splat_float64(((double)0.0)), OG_LANES);
                 b14_adds = 0; og_store_float64(b14 + ((int64_t)2) * OG_LANES, og_splat_float64(((double)0.0)), OG_LANES);
@@ -171,7 +173,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     const og_float64 v31 = og_load_float64(b16 + v15 * OG_LANES, OG_LANES);
                     const double v32 = OG_LIKELY(og_within(v15, v5)) ? b0[v15] : 0;
                     const og_float64 v33 = v31 * og_splat_float64(v32);
-                    og_scatter_float64(b14, 1, v27 * OG_LANES, b14_size * OG_LANES, v33, og_active(lanes), 1);
+                    og_scatter_float64_int64(b14, 1, v27 * OG_LANES, b14_size * OG_LANES, v33, og_active(lanes), 1);
                     OG_STEP
                 }
                 for (int64_t v34 = ((int64_t)0); v34 < ((int64_t)2); v34++) {
@@ -217,7 +219,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                         const og_float64 v31 = og_load_float64(b16 + v15 * OG_LANES, OG_LANES);
                         const double v40 = b0[v15];
                         const og_float64 v41 = v31 * og_splat_float64(v40);
-                        og_scatter_float64(b14, 1, v27 * OG_LANES, b14_size * OG_LANES, v41, og_active(lanes), 1);
+                        og_scatter_float64_int64(b14, 1, v27 * OG_LANES, b14_size * OG_LANES, v41, og_active(lanes), 1);
                         OG_STEP
                     }
                     OG_STEP
@@ -232,7 +234,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_weighted_bins_fc128f713e) = {
+const og_kernel OG_EXPORT(k_weighted_bins_19607fce05) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 4,

@@ -3,10 +3,10 @@
 #include "opgen_vector.h"
 
 #undef OG_KERNEL
-#define OG_KERNEL k_damp_9bd68a47e9
+#define OG_KERNEL k_damp_769f097035
 
 
-static const char *k_damp_9bd68a47e9_stage0(const og_tile *tile) {
+static const char *k_damp_769f097035_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -28,7 +28,7 @@ static const char *k_damp_9bd68a47e9_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_damp_9bd68a47e9) = {
+const og_kernel OG_EXPORT(k_damp_769f097035) = {
     .cost = 18,
     .slot_count = 2,
     .slots = (const og_slot[]){
@@ -37,15 +37,15 @@ const og_kernel OG_EXPORT(k_damp_9bd68a47e9) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_damp_9bd68a47e9_stage0, OG_MAP},
+        {k_damp_769f097035_stage0, OG_MAP},
 
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_damp_backward_e572584d37
+#define OG_KERNEL k_damp_backward_fcae8a27c6
 
 
-static const char *k_damp_backward_e572584d37_stage0(const og_tile *tile) {
+static const char *k_damp_backward_fcae8a27c6_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -73,7 +73,7 @@ static const char *k_damp_backward_e572584d37_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_damp_backward_e572584d37) = {
+const og_kernel OG_EXPORT(k_damp_backward_fcae8a27c6) = {
     .flags = OG_CAN_ADD,
     .cost = 22,
     .slot_count = 3,
@@ -84,15 +84,15 @@ const og_kernel OG_EXPORT(k_damp_backward_e572584d37) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_damp_backward_e572584d37_stage0, OG_MAP},
+        {k_damp_backward_fcae8a27c6_stage0, OG_MAP},
 
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_damp_tangent_80bd61880a
+#define OG_KERNEL k_damp_tangent_5eed1e56de
 
 
-static const char *k_damp_tangent_80bd61880a_stage0(const og_tile *tile) {
+static const char *k_damp_tangent_5eed1e56de_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -120,7 +120,7 @@ static const char *k_damp_tangent_80bd61880a_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_damp_tangent_80bd61880a) = {
+const og_kernel OG_EXPORT(k_damp_tangent_5eed1e56de) = {
     .cost = 22,
     .slot_count = 3,
     .slots = (const og_slot[]){
@@ -130,7 +130,7 @@ const og_kernel OG_EXPORT(k_damp_tangent_80bd61880a) = {
     },
     .stage_count = 1,
     .stages = (const og_stage[]){
-        {k_damp_tangent_80bd61880a_stage0, OG_MAP},
+        {k_damp_tangent_5eed1e56de_stage0, OG_MAP},
 
     },
 };

@@ -4,10 +4,10 @@
 
 OG_SUM_f(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_level_d8add5dc9c
+#define OG_KERNEL k_level_461bf4a8ca
 
 
-static const char *k_level_d8add5dc9c_stage0(const og_tile *tile) {
+static const char *k_level_461bf4a8ca_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -35,7 +35,7 @@ static const char *k_level_d8add5dc9c_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_d8add5dc9c_stage1(const og_tile *tile) {
+static const char *k_level_461bf4a8ca_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -51,7 +51,7 @@ static const char *k_level_d8add5dc9c_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_d8add5dc9c_stage2(const og_tile *tile) {
+static const char *k_level_461bf4a8ca_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(3);
@@ -71,7 +71,7 @@ static const char *k_level_d8add5dc9c_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_d8add5dc9c_columns0(const og_tile *tile) {
+static const char *k_level_461bf4a8ca_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -94,7 +94,7 @@ static const char *k_level_d8add5dc9c_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_d8add5dc9c_columns2(const og_tile *tile) {
+static const char *k_level_461bf4a8ca_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(3);
@@ -113,7 +113,7 @@ static const char *k_level_d8add5dc9c_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_level_d8add5dc9c) = {
+const og_kernel OG_EXPORT(k_level_461bf4a8ca) = {
     .cost = 8,
     .slot_count = 4,
     .slots = (const og_slot[]){
@@ -124,17 +124,17 @@ const og_kernel OG_EXPORT(k_level_d8add5dc9c) = {
     },
     .stage_count = 3,
     .stages = (const og_stage[]){
-        {k_level_d8add5dc9c_stage0, OG_SWEEP, k_level_d8add5dc9c_columns0},
-        {k_level_d8add5dc9c_stage1, OG_MAP},
-        {k_level_d8add5dc9c_stage2, OG_SWEEP, k_level_d8add5dc9c_columns2},
+        {k_level_461bf4a8ca_stage0, OG_SWEEP, k_level_461bf4a8ca_columns0},
+        {k_level_461bf4a8ca_stage1, OG_MAP},
+        {k_level_461bf4a8ca_stage2, OG_SWEEP, k_level_461bf4a8ca_columns2},
 
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_level_backward_1529bf7d1f
+#define OG_KERNEL k_level_backward_a778e45640
 
 
-static const char *k_level_backward_1529bf7d1f_stage0(const og_tile *tile) {
+static const char *k_level_backward_a778e45640_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -174,7 +174,7 @@ static const char *k_level_backward_1529bf7d1f_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_backward_1529bf7d1f_stage1(const og_tile *tile) {
+static const char *k_level_backward_a778e45640_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(3);
     OG_SLOT(4);
@@ -195,7 +195,7 @@ static const char *k_level_backward_1529bf7d1f_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_backward_1529bf7d1f_stage2(const og_tile *tile) {
+static const char *k_level_backward_a778e45640_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(2);
     OG_SLOT(5);
@@ -218,7 +218,7 @@ static const char *k_level_backward_1529bf7d1f_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_backward_1529bf7d1f_columns0(const og_tile *tile) {
+static const char *k_level_backward_a778e45640_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -252,7 +252,7 @@ static const char *k_level_backward_1529bf7d1f_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_backward_1529bf7d1f_columns2(const og_tile *tile) {
+static const char *k_level_backward_a778e45640_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(2);
     OG_SLOT(5);
@@ -271,7 +271,7 @@ static const char *k_level_backward_1529bf7d1f_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_level_backward_1529bf7d1f) = {
+const og_kernel OG_EXPORT(k_level_backward_a778e45640) = {
     .flags = OG_CAN_ADD,
     .cost = 10,
     .slot_count = 6,
@@ -285,17 +285,17 @@ const og_kernel OG_EXPORT(k_level_backward_1529bf7d1f) = {
     },
     .stage_count = 3,
     .stages = (const og_stage[]){
-        {k_level_backward_1529bf7d1f_stage0, OG_SWEEP, k_level_backward_1529bf7d1f_columns0},
-        {k_level_backward_1529bf7d1f_stage1, OG_MAP},
-        {k_level_backward_1529bf7d1f_stage2, OG_SWEEP, k_level_backward_1529bf7d1f_columns2},
+        {k_level_backward_a778e45640_stage0, OG_SWEEP, k_level_backward_a778e45640_columns0},
+        {k_level_backward_a778e45640_stage1, OG_MAP},
+        {k_level_backward_a778e45640_stage2, OG_SWEEP, k_level_backward_a778e45640_columns2},
 
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_level_tangent_4833464b3f
+#define OG_KERNEL k_level_tangent_37fce81428
 
 
-static const char *k_level_tangent_4833464b3f_stage0(const og_tile *tile) {
+static const char *k_level_tangent_37fce81428_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -341,7 +341,7 @@ static const char *k_level_tangent_4833464b3f_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_tangent_4833464b3f_stage1(const og_tile *tile) {
+static const char *k_level_tangent_37fce81428_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(3);
     OG_SLOT(4);
@@ -362,7 +362,7 @@ static const char *k_level_tangent_4833464b3f_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_tangent_4833464b3f_stage2(const og_tile *tile) {
+static const char *k_level_tangent_37fce81428_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(2);
     OG_SLOT(5);
@@ -378,7 +378,7 @@ static const char *k_level_tangent_4833464b3f_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_tangent_4833464b3f_columns0(const og_tile *tile) {
+static const char *k_level_tangent_37fce81428_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(1);
@@ -412,7 +412,7 @@ static const char *k_level_tangent_4833464b3f_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_level_tangent_4833464b3f_columns2(const og_tile *tile) {
+static const char *k_level_tangent_37fce81428_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(2);
     OG_SLOT(5);
@@ -431,7 +431,7 @@ static const char *k_level_tangent_4833464b3f_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_level_tangent_4833464b3f) = {
+const og_kernel OG_EXPORT(k_level_tangent_37fce81428) = {
     .cost = 10,
     .slot_count = 6,
     .slots = (const og_slot[]){
@@ -444,9 +444,9 @@ const og_kernel OG_EXPORT(k_level_tangent_4833464b3f) = {
     },
     .stage_count = 3,
     .stages = (const og_stage[]){
-        {k_level_tangent_4833464b3f_stage0, OG_SWEEP, k_level_tangent_4833464b3f_columns0},
-        {k_level_tangent_4833464b3f_stage1, OG_MAP},
-        {k_level_tangent_4833464b3f_stage2, OG_SWEEP, k_level_tangent_4833464b3f_columns2},
+        {k_level_tangent_37fce81428_stage0, OG_SWEEP, k_level_tangent_37fce81428_columns0},
+        {k_level_tangent_37fce81428_stage1, OG_MAP},
+        {k_level_tangent_37fce81428_stage2, OG_SWEEP, k_level_tangent_37fce81428_columns2},
 
     },
 };

@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_turn_ef5ed5f7b3
+#define OG_KERNEL k_turn_93cd8507eb
 
 
 typedef struct {
@@ -118,7 +118,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_turn_ef5ed5f7b3) = {
+const og_kernel OG_EXPORT(k_turn_93cd8507eb) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,

@@ -6,7 +6,7 @@ OG_ACCESS(float64, double)
 OG_ADDING(float64, double)
 OG_TRANSPOSED(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_68f35b8afa
+#define OG_KERNEL k_smooth_fd15adf70f
 
 
 typedef struct {
@@ -100,7 +100,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_68f35b8afa) = {
+const og_kernel OG_EXPORT(k_smooth_fd15adf70f) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS | OG_ACROSS,
     .cost = 1,
     .slot_count = 2,
@@ -115,7 +115,7 @@ const og_kernel OG_EXPORT(k_smooth_68f35b8afa) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_8f13b764c8
+#define OG_KERNEL k_smooth_74f52725be
 
 
 typedef struct {
@@ -346,7 +346,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_8f13b764c8) = {
+const og_kernel OG_EXPORT(k_smooth_74f52725be) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS,
     .cost = 1,
     .slot_count = 4,
@@ -363,7 +363,7 @@ const og_kernel OG_EXPORT(k_smooth_8f13b764c8) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_2a53e1a1fc
+#define OG_KERNEL k_smooth_efa4a13663
 
 
 typedef struct {
@@ -439,7 +439,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_2a53e1a1fc) = {
+const og_kernel OG_EXPORT(k_smooth_efa4a13663) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS,
     .cost = 1,
     .slot_count = 5,
@@ -457,7 +457,7 @@ const og_kernel OG_EXPORT(k_smooth_2a53e1a1fc) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_718a54744b
+#define OG_KERNEL k_smooth_e2d1498ea2
 
 
 typedef struct {
@@ -649,7 +649,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_718a54744b) = {
+const og_kernel OG_EXPORT(k_smooth_e2d1498ea2) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS,
     .cost = 1,
     .slot_count = 7,
@@ -669,7 +669,7 @@ const og_kernel OG_EXPORT(k_smooth_718a54744b) = {
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_smooth_638ccf1800
+#define OG_KERNEL k_smooth_0dad1fc4e2
 
 
 typedef struct {
@@ -790,7 +790,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_smooth_638ccf1800) = {
+const og_kernel OG_EXPORT(k_smooth_0dad1fc4e2) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_OWN_THREADS,
     .cost = 1,
     .slot_count = 9,

@@ -6,10 +6,10 @@
 OG_MAX_f(float64, double)
 OG_SUM_f(float64, double)
 #undef OG_KERNEL
-#define OG_KERNEL k_shares_5e550b5a4b
+#define OG_KERNEL k_shares_65e58415b3
 
 
-static const char *k_shares_5e550b5a4b_stage0(const og_tile *tile) {
+static const char *k_shares_65e58415b3_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -37,7 +37,7 @@ static const char *k_shares_5e550b5a4b_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_5e550b5a4b_stage1(const og_tile *tile) {
+static const char *k_shares_65e58415b3_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(3);
@@ -85,7 +85,7 @@ static const char *k_shares_5e550b5a4b_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_5e550b5a4b_stage2(const og_tile *tile) {
+static const char *k_shares_65e58415b3_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(3);
@@ -135,7 +135,7 @@ static const char *k_shares_5e550b5a4b_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_5e550b5a4b_stage3(const og_tile *tile) {
+static const char *k_shares_65e58415b3_stage3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(5);
@@ -154,7 +154,7 @@ static const char *k_shares_5e550b5a4b_stage3(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_5e550b5a4b_columns0(const og_tile *tile) {
+static const char *k_shares_65e58415b3_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(2);
@@ -177,7 +177,7 @@ static const char *k_shares_5e550b5a4b_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_5e550b5a4b_columns2(const og_tile *tile) {
+static const char *k_shares_65e58415b3_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(3);
@@ -220,7 +220,7 @@ static const char *k_shares_5e550b5a4b_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_5e550b5a4b_columns3(const og_tile *tile) {
+static const char *k_shares_65e58415b3_columns3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(5);
@@ -242,7 +242,7 @@ static const char *k_shares_5e550b5a4b_columns3(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_shares_5e550b5a4b) = {
+const og_kernel OG_EXPORT(k_shares_65e58415b3) = {
     .cost = 58,
     .slot_count = 7,
     .slots = (const og_slot[]){
@@ -256,18 +256,18 @@ const og_kernel OG_EXPORT(k_shares_5e550b5a4b) = {
     },
     .stage_count = 4,
     .stages = (const og_stage[]){
-        {k_shares_5e550b5a4b_stage0, OG_SWEEP, k_shares_5e550b5a4b_columns0},
-        {k_shares_5e550b5a4b_stage1, OG_MAP},
-        {k_shares_5e550b5a4b_stage2, OG_KEEPING_SWEEP, k_shares_5e550b5a4b_columns2},
-        {k_shares_5e550b5a4b_stage3, OG_SWEEP, k_shares_5e550b5a4b_columns3},
+        {k_shares_65e58415b3_stage0, OG_SWEEP, k_shares_65e58415b3_columns0},
+        {k_shares_65e58415b3_stage1, OG_MAP},
+        {k_shares_65e58415b3_stage2, OG_KEEPING_SWEEP, k_shares_65e58415b3_columns2},
+        {k_shares_65e58415b3_stage3, OG_SWEEP, k_shares_65e58415b3_columns3},
 
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_shares_backward_d9c106cd53
+#define OG_KERNEL k_shares_backward_a0b60169e3
 
 
-static const char *k_shares_backward_d9c106cd53_stage0(const og_tile *tile) {
+static const char *k_shares_backward_a0b60169e3_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(2);
     OG_SLOT(5);
@@ -282,7 +282,7 @@ static const char *k_shares_backward_d9c106cd53_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_backward_d9c106cd53_stage1(const og_tile *tile) {
+static const char *k_shares_backward_a0b60169e3_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(3);
@@ -318,7 +318,7 @@ static const char *k_shares_backward_d9c106cd53_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_backward_d9c106cd53_stage2(const og_tile *tile) {
+static const char *k_shares_backward_a0b60169e3_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(3);
@@ -354,7 +354,7 @@ static const char *k_shares_backward_d9c106cd53_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_backward_d9c106cd53_columns1(const og_tile *tile) {
+static const char *k_shares_backward_a0b60169e3_columns1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(3);
@@ -388,7 +388,7 @@ static const char *k_shares_backward_d9c106cd53_columns1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_backward_d9c106cd53_columns2(const og_tile *tile) {
+static const char *k_shares_backward_a0b60169e3_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(3);
@@ -425,7 +425,7 @@ static const char *k_shares_backward_d9c106cd53_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_shares_backward_d9c106cd53) = {
+const og_kernel OG_EXPORT(k_shares_backward_a0b60169e3) = {
     .flags = OG_CAN_ADD,
     .cost = 30,
     .slot_count = 7,
@@ -440,17 +440,17 @@ const og_kernel OG_EXPORT(k_shares_backward_d9c106cd53) = {
     },
     .stage_count = 3,
     .stages = (const og_stage[]){
-        {k_shares_backward_d9c106cd53_stage0, OG_MAP},
-        {k_shares_backward_d9c106cd53_stage1, OG_SWEEP, k_shares_backward_d9c106cd53_columns1},
-        {k_shares_backward_d9c106cd53_stage2, OG_SWEEP, k_shares_backward_d9c106cd53_columns2},
+        {k_shares_backward_a0b60169e3_stage0, OG_MAP},
+        {k_shares_backward_a0b60169e3_stage1, OG_SWEEP, k_shares_backward_a0b60169e3_columns1},
+        {k_shares_backward_a0b60169e3_stage2, OG_SWEEP, k_shares_backward_a0b60169e3_columns2},
 
     },
 };
 #undef OG_KERNEL
-#define OG_KERNEL k_shares_slopes_d10abd55a2
+#define OG_KERNEL k_shares_slopes_5c4b8084ad
 
 
-static const char *k_shares_slopes_d10abd55a2_stage0(const og_tile *tile) {
+static const char *k_shares_slopes_5c4b8084ad_stage0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(4);
@@ -478,7 +478,7 @@ static const char *k_shares_slopes_d10abd55a2_stage0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_slopes_d10abd55a2_stage1(const og_tile *tile) {
+static const char *k_shares_slopes_5c4b8084ad_stage1(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(4);
     OG_SLOT(5);
@@ -526,7 +526,7 @@ static const char *k_shares_slopes_d10abd55a2_stage1(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_slopes_d10abd55a2_stage2(const og_tile *tile) {
+static const char *k_shares_slopes_5c4b8084ad_stage2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(5);
@@ -581,7 +581,7 @@ static const char *k_shares_slopes_d10abd55a2_stage2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_slopes_d10abd55a2_stage3(const og_tile *tile) {
+static const char *k_shares_slopes_5c4b8084ad_stage3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(2);
@@ -607,7 +607,7 @@ static const char *k_shares_slopes_d10abd55a2_stage3(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_slopes_d10abd55a2_stage4(const og_tile *tile) {
+static const char *k_shares_slopes_5c4b8084ad_stage4(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows;
     OG_SLOT(3);
     OG_SLOT(7);
@@ -621,7 +621,7 @@ static const char *k_shares_slopes_d10abd55a2_stage4(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_slopes_d10abd55a2_columns0(const og_tile *tile) {
+static const char *k_shares_slopes_5c4b8084ad_columns0(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(4);
@@ -644,7 +644,7 @@ static const char *k_shares_slopes_d10abd55a2_columns0(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_slopes_d10abd55a2_columns2(const og_tile *tile) {
+static const char *k_shares_slopes_5c4b8084ad_columns2(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(0);
     OG_SLOT(5);
@@ -690,7 +690,7 @@ static const char *k_shares_slopes_d10abd55a2_columns2(const og_tile *tile) {
     return OG_DONE;
 }
 
-static const char *k_shares_slopes_d10abd55a2_columns3(const og_tile *tile) {
+static const char *k_shares_slopes_5c4b8084ad_columns3(const og_tile *tile) {
     const ptrdiff_t rows = tile->rows, length = tile->length;
     OG_SLOT(1);
     OG_SLOT(2);
@@ -721,7 +721,7 @@ static const char *k_shares_slopes_d10abd55a2_columns3(const og_tile *tile) {
     return OG_DONE;
 }
 
-const og_kernel OG_EXPORT(k_shares_slopes_d10abd55a2) = {
+const og_kernel OG_EXPORT(k_shares_slopes_5c4b8084ad) = {
     .cost = 60,
     .slot_count = 10,
     .slots = (const og_slot[]){
@@ -738,11 +738,11 @@ const og_kernel OG_EXPORT(k_shares_slopes_d10abd55a2) = {
     },
     .stage_count = 5,
     .stages = (const og_stage[]){
-        {k_shares_slopes_d10abd55a2_stage0, OG_SWEEP, k_shares_slopes_d10abd55a2_columns0},
-        {k_shares_slopes_d10abd55a2_stage1, OG_MAP},
-        {k_shares_slopes_d10abd55a2_stage2, OG_KEEPING_SWEEP, k_shares_slopes_d10abd55a2_columns2},
-        {k_shares_slopes_d10abd55a2_stage3, OG_SWEEP, k_shares_slopes_d10abd55a2_columns3},
-        {k_shares_slopes_d10abd55a2_stage4, OG_MAP},
+        {k_shares_slopes_5c4b8084ad_stage0, OG_SWEEP, k_shares_slopes_5c4b8084ad_columns0},
+        {k_shares_slopes_5c4b8084ad_stage1, OG_MAP},
+        {k_shares_slopes_5c4b8084ad_stage2, OG_KEEPING_SWEEP, k_shares_slopes_5c4b8084ad_columns2},
+        {k_shares_slopes_5c4b8084ad_stage3, OG_SWEEP, k_shares_slopes_5c4b8084ad_columns3},
+        {k_shares_slopes_5c4b8084ad_stage4, OG_MAP},
 
     },
 };

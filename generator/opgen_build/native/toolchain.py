@@ -30,12 +30,11 @@ _SEMANTICS = (
     "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-Wno-psabi",
     "-Werror=implicit-function-declaration",
 )  # fmt: skip
-# Passes of GCC that take a seventh of a build, and find next to nothing in generated kernels.
+# Work of GCC that slows a build, and gains generated kernels next to nothing.
 _GCC_SHORTCUTS = (
     "-ftrack-macro-expansion=0", "--param=ggc-min-heapsize=500000", "-fno-schedule-insns2",
-    "-fno-rerun-cse-after-loop", "-fno-cse-follow-jumps", "-fno-ipa-icf", "-fno-tree-pta",
-    "-fno-crossjumping", "-fno-tree-tail-merge", "-fno-store-merging",
-    "-fno-expensive-optimizations",
+    "-fno-ipa-icf", "-fno-tree-pta", "-fno-crossjumping", "-fno-tree-tail-merge",
+    "-fno-store-merging",
 )  # fmt: skip
 _AVX2 = ("-mavx2", "-mfma")
 _X86_ISAS = {

@@ -25,7 +25,7 @@ from ..spec.document import Text
 from .environment import render
 from .views import OpView, PackageView
 
-_FILE_CHARACTERS = 40_000  # about a second of compiling
+_FILE_CHARACTERS = 160_000  # a few seconds of compiling
 _ORIGIN_MARK = "\0"  # starts a line that comes from a spec; no code may hold a NUL
 _INDENT = "    "
 
@@ -115,7 +115,7 @@ def _part(symbol: str, kernel: CKernel | CLoopKernel) -> _Part:
 
 
 def _in_batches(parts: Iterable[_Part]) -> list[list[_Part]]:
-    """Small kernels share a file, since starting the compiler takes as long as one of them."""
+    """Kernels share a file, since its headers and helpers take as long as a small one."""
     batches, size = list[list[_Part]](), _FILE_CHARACTERS
     for part in parts:
         own = len(repr(part.functions))

@@ -22,7 +22,7 @@ from ...ir.statements import (
 )
 from .c_streams import added_to
 
-_MOST_STATEMENTS = 250  # a longer kernel spends little of its time on converting
+_MOST_STATEMENTS = 150  # a longer kernel spends little of its time on converting
 _MOST_SLOTS = 64  # each has a bit of one word
 
 
@@ -51,6 +51,8 @@ def half_candidates(program: LoopProgram, block: Block) -> set[Buffer]:
     depths: dict[Buffer, int] = {}
     for buffer, depth in _on_simd(block, 0, False):
         depths[buffer] = max(depth, depths.get(buffer, 0))
+    if max(depths.values(), default=0) > max(map(len, program.ports.values())):
+        return set()  # it does much more work than there are elements
     return {
         port
         for port, shape in [*program.ports.items()][:_MOST_SLOTS]

@@ -107,17 +107,11 @@ static int prefers_columns(const og_layout *layout) {
     return votes > 0 && call->shape[call->ndim - 1] >= FEW_ROWS;
 }
 
-static ptrdiff_t slice_size(const og_operand *operand) {
-    ptrdiff_t size = 1;
-    for (int dim = 0; dim < operand->core_ndim; dim++) size *= operand->core_shape[dim];
-    return size;
-}
-
 /* A kernel with loops may have a version for short slices, which its second stage lacks. */
 static int has_long_halves(const og_call *call) {
     for (int slot = 0; slot < MIN(call->operand_count, 64); slot++)
         if (call->kernel->slots[slot].is_row == OG_HALF_ROW &&
-            slice_size(&call->operands[slot]) > SHORT_SLICES)
+            og_slice_size(&call->operands[slot]) > SHORT_SLICES)
             return 1;
     return 0;
 }
@@ -132,7 +126,7 @@ static int is_kernel_half(const og_layout *layout, int slot) {
     if (slot >= 64 || (layout->half && type != layout->half)) return 0;
     if (kernel->flags & OG_LOOPS)
         return kernel->slots[slot].is_row == OG_HALF_ROW &&
-               slice_size(&call->operands[slot]) >= FEW_ROWS && has_long_halves(call);
+               og_slice_size(&call->operands[slot]) >= FEW_ROWS && has_long_halves(call);
     for (int stage = 0; stage < kernel->stage_count; stage++)
         sweeps |= kernel->stages[stage].kind != OG_MAP;
     ptrdiff_t run = sweeps ? call->length : call->shape[call->ndim - 1];

@@ -56,10 +56,15 @@ static inline double og_row_cost(const og_call *call, ptrdiff_t row_size) {
     return kernel->flags & OG_LOOPS ? call->scalars[0].real : (double)row_size * kernel->cost;
 }
 
-/* The elements of an operand, with each that is broadcast counted once. */
-static inline ptrdiff_t og_size_of(const og_call *call, const og_operand *operand) {
+static inline ptrdiff_t og_slice_size(const og_operand *operand) {
     ptrdiff_t size = 1;
     for (int dim = 0; dim < operand->core_ndim; dim++) size *= operand->core_shape[dim];
+    return size;
+}
+
+/* The elements of an operand, with each that is broadcast counted once. */
+static inline ptrdiff_t og_size_of(const og_call *call, const og_operand *operand) {
+    ptrdiff_t size = og_slice_size(operand);
     for (int dim = 0; dim < call->ndim; dim++) size *= operand->stride[dim] ? call->shape[dim] : 1;
     return size;
 }

@@ -25,10 +25,10 @@ Range = tuple[Any, Any]  # the lowest and the highest value, which may be infini
 # Bounds on an atom, one of which holds, each with what is known where it does.
 _Cases = Sequence[tuple[Polynomial, Sequence[Polynomial]]]
 
-_RING = (fn.ADD, fn.SUBTRACT, fn.MULTIPLY, fn.NEGATIVE)
+RING = (fn.ADD, fn.SUBTRACT, fn.MULTIPLY, fn.NEGATIVE)
 DIVISIONS = (fn.FLOOR_DIVIDE, fn.REMAINDER)
 _SEEN_THROUGH = (
-    *_RING, *DIVISIONS, fn.MAXIMUM, fn.MINIMUM, Kind.UNIFORM, Kind.POSITION, Kind.WHERE,
+    *RING, *DIVISIONS, fn.MAXIMUM, fn.MINIMUM, Kind.UNIFORM, Kind.POSITION, Kind.WHERE,
     Kind.CHECKED, Kind.SPREAD,
 )  # fmt: skip
 _MOST_TERMS = 12  # a longer polynomial counts as an atom
@@ -274,7 +274,7 @@ class Bounds:
             return constant(node.value) if self._leaf_range(node)[1] < math.inf else None
         if node.op in (Kind.UNIFORM, Kind.CHECKED, Kind.SPREAD) and _is_integer(node.args[0]):
             return self._polynomials[node.args[0]]
-        if node.op not in (*_RING, *DIVISIONS) or not all(map(_is_integer, node.args)):
+        if node.op not in (*RING, *DIVISIONS) or not all(map(_is_integer, node.args)):
             return None
         a, b = (self._polynomials[arg] for arg in (node.args[0], node.args[-1]))
         if node.op in DIVISIONS:

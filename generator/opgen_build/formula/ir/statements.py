@@ -188,6 +188,12 @@ def is_over_slices(loop: Loop) -> bool:
     return loop.extent.op is Kind.SLICES
 
 
+def has_short_version(statement: Statement) -> bool:
+    """Whether it is the `if` whose other side is the kernel's version for short slices."""
+    others = statement.otherwise if isinstance(statement, If) else ()
+    return any(isinstance(each, Loop) and each.has_short_slices for each in others)
+
+
 def walk(block: Block) -> Iterator[Statement]:
     """Every statement, before those inside it."""
     for statement in block:

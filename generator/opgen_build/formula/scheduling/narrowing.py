@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from ..ir import functions as fn
-from ..ir.bounds import Bounds, Range, range_from
+from ..ir.bounds import RING, Bounds, Range, range_from
 from ..ir.buffers import Buffer
 from ..ir.graph import Graph, Node, itemsize
 from ..ir.kinds import Kind
@@ -38,7 +38,7 @@ from .lanes import Lanes
 _LARGEST_SIZE = 2**28  # with a larger one, a loop takes its steps in turn
 _EDGE = 2**30
 _LIKE_A_SIZE = 2**42  # what a few dimensions can add up to
-_RING, _EXTREMES = (fn.ADD, fn.SUBTRACT, fn.MULTIPLY, fn.NEGATIVE), (fn.MAXIMUM, fn.MINIMUM)
+_EXTREMES = fn.MAXIMUM, fn.MINIMUM
 _ANY: Range = integer_range("int64")
 _MOST_ROUNDS = 3  # after which the range of each variable must have settled
 _MOST_STATEMENTS = 2000
@@ -126,7 +126,7 @@ class _Ranges:
             return max(low, -_LARGEST_SIZE), min(high, _LARGEST_SIZE)
         if node.op is Kind.READ:
             return self.variables.get(node.buffer, _ANY)
-        if node.op in (*_RING, *_EXTREMES, Kind.WHERE, Kind.POSITION):
+        if node.op in (*RING, *_EXTREMES, Kind.WHERE, Kind.POSITION):
             return range_from(node, self.of)
         return _ANY
 
@@ -183,7 +183,7 @@ class _Narrowing:
                 self.clamped.add(node)
                 return self.whole_part(source)
             return source if source.type == "int32" else self.graph.node(op, [source], "int32")
-        _require(op in (*_RING, *_EXTREMES, Kind.WHERE))
+        _require(op in (*RING, *_EXTREMES, Kind.WHERE))
         tests, values = (args[:1], args[1:]) if op is Kind.WHERE else ((), args)
         is_ordered = op in _EXTREMES or (op is Kind.WHERE and not self.clamped.isdisjoint(values))
         own = map(self.ordered if is_ordered else self.wrapped, values)

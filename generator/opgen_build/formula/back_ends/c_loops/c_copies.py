@@ -37,10 +37,14 @@ def subscripts(axes: Axes) -> str:
     return "".join(f"[{each.name}]" for each in axes)
 
 
+def dimensions(axes: Axes) -> str:
+    return "".join(f"[{each.amount}]" for each in axes)
+
+
 def declared(kind: str, name: str, axes: Axes, value: str, is_constant: bool = True) -> Work:
     if not axes:
         return Work((), [f"{'const ' * is_constant}{kind} {name} = {value};"])
-    sizes = "".join(f"[{each.amount}]" for each in axes)
+    sizes = dimensions(axes)
     return Work(axes, [f"{name}{subscripts(axes)} = {value};"], [f"{kind} {name}{sizes};"])
 
 

@@ -17,6 +17,7 @@ from ...ir.statements import (
     Statement,
     access_of,
     expanded_by,
+    has_short_version,
     is_over_slices,
     walk,
 )
@@ -30,10 +31,7 @@ def for_long_slices(block: Block) -> Block:
     """The block without its version for short slices, which the engine converts beforehand."""
 
     def chosen(each: Statement) -> Block:
-        others = each.otherwise if isinstance(each, If) else ()
-        if isinstance(each, If) and any(isinstance(s, Loop) and s.has_short_slices for s in others):
-            return each.then
-        return [each]
+        return each.then if isinstance(each, If) and has_short_version(each) else [each]
 
     return expanded_by(block, chosen)
 
@@ -47,7 +45,7 @@ def half_candidates(program: LoopProgram, block: Block) -> set[Buffer]:
     accesses = (access_of(each.node) for each in statements if isinstance(each, Let))
     read = {access.buffer for access in accesses if access}
     changed = {*added_to(block, is_in_loop=True, has_sums=program.is_derivative)}
-    has_short_version = any(isinstance(s, Loop) and s.has_short_slices for s in walk(program.body))
+    has_two_versions = any(map(has_short_version, walk(program.body)))
     depths: dict[Buffer, int] = {}
     for buffer, depth in _on_simd(block, 0, False):
         depths[buffer] = max(depth, depths.get(buffer, 0))
@@ -57,7 +55,7 @@ def half_candidates(program: LoopProgram, block: Block) -> set[Buffer]:
         port
         for port, shape in [*program.ports.items()][:_MOST_SLOTS]
         if port.stored_type == "float32" and 0 < depths.get(port, 0) <= len(shape)
-        if port.loops or not has_short_version  # the engine tells by their sizes when that runs
+        if port.loops or not has_two_versions  # the engine tells by their sizes when that runs
         if port.role is Role.INPUT or (port.role is Role.OUTPUT and port not in read | changed)
     }
 

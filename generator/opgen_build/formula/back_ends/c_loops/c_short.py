@@ -10,7 +10,7 @@ from ...ir.statements import (
 )
 from ...scheduling.slices import rows_stored
 from ..c_functions import Nest
-from .c_copies import Code, Work, joined, subscripts
+from .c_copies import Code, Work, dimensions, joined, subscripts
 from .c_state import Writing
 
 
@@ -33,7 +33,7 @@ def with_short_rows(writer: Writing, loop: Loop) -> Code:
         name, own = f"row{next(writer.numbers)}", subscripts(values.copies)
         writer.short_rows[buffer] = name, values.stem(loop.counter)
         values.transposing(buffer.type)
-        sizes = "".join(f"[{each.amount}]" for each in values.copies)
+        sizes = dimensions(values.copies)
         start = f"og_row_{buffer.type} {name}{sizes};"
         before.append(Work(values.copies, [f"{name}{own}.held = 0;"], [start]))
         size = values.name(loop.extent) if loop.extent is writer.known_extent else 0

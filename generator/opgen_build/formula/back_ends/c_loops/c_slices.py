@@ -9,7 +9,7 @@ from ...ir.statements import Loop, written
 from ...scheduling.lanes import LONGEST_SHORT
 from ...scheduling.slices import windows_of
 from ..c_values import c_type
-from .c_copies import Work, declared, subscripts
+from .c_copies import Work, declared, dimensions, subscripts
 from .c_lanes import LaneValues, in_memory
 
 
@@ -20,7 +20,7 @@ def short_slices(
     dtype, count, axes = in_memory(port.type), values.lanes.short_ports[port], values.copies
     size, room = values.name(count), count.value if count.op is Kind.CONST else LONGEST_SHORT
     name, kind, length = values.declare(port, axes), c_type(dtype), f"{room} * OG_LANES"
-    own, sizes = values.name(port), "".join(f"[{each.amount}]" for each in axes)
+    own, sizes = values.name(port), dimensions(axes)
     values.transposing(dtype)
     arrays = [f"OG_ALIGNED {kind} {name}{sizes}[{length}], {name}_copy[{length}];"]
     arrays.append(f"const int64_t {name}_size = {size};")
@@ -47,8 +47,7 @@ def windows(values: LaneValues, slices: Loop) -> tuple[list[Work], list[Work]]:
         values.windows[item] = f"&{name}{subscripts(axes)}, &{name}_lines{subscripts(axes)}"
         values.transposing(dtype)
         start = f"(og_window){{OG_NO_WINDOW, .streams = {values.streams.get(buffer, 0)}}}"
-        sizes = "".join(f"[{each.amount}]" for each in axes)
         before.append(declared("og_window", name, axes, start, False))
-        before.append(Work((), (), [f"og_lines_{dtype} {name}_lines{sizes};"]))
+        before.append(Work((), (), [f"og_lines_{dtype} {name}_lines{dimensions(axes)};"]))
         after += [values.flush(buffer)] if buffer in written(slices.body) else []
     return before, [Work(axes, after)]

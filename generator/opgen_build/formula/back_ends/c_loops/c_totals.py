@@ -11,7 +11,7 @@ from ...ir.kinds import Kind
 from ...ir.statements import Let, Loop, Total, operands, product_in, products_in, walk
 from ..c_functions import Nest
 from ..c_values import c_type, reduction_definition
-from .c_copies import Axes, Code, Work, declared, for_each, joined, subscripts
+from .c_copies import Axes, Code, Work, declared, dimensions, for_each, joined, subscripts
 from .c_lanes import LaneValues
 
 # Steps that are added plainly: as in a lane of a sweep, or many more for a sum of products.
@@ -98,7 +98,7 @@ class Accumulator:
         if not axes:
             after = f"{part} = {is_last} ? {kind}_lanes({self.whole}) : {kind}_identity();"
             return [f"if ({is_first}) {self.whole} = {kind}_start();", f"{self.merge}, {after}"]
-        held, sizes = f"held{subscripts(axes)}", "".join(f"[{each.amount}]" for each in axes)
+        held, sizes = f"held{subscripts(axes)}", dimensions(axes)
         wholes = f"total{self.number}{subscripts(self.axes[: -len(axes)])}"
         call = f"OG_MERGE_EACH({self.dtype}, {wholes}, held, {is_first}, {is_last});"
         steps = [f"{kind}_part held{sizes};", *for_each(axes, [f"{held} = {part};"]), call]

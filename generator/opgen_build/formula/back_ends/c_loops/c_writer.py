@@ -22,6 +22,7 @@ from ...ir.statements import (
     Statement,
     Store,
     Swap,
+    has_short_version,
     is_over_slices,
     loops_in,
     walk,
@@ -46,7 +47,7 @@ from . import (
     c_threads,
     c_totals,
 )
-from .c_copies import Axes, Code, Copies, Work, declared, for_each, joined, one_by_one
+from .c_copies import Axes, Code, Copies, Work, declared, dimensions, for_each, joined, one_by_one
 from .c_lanes import number_type
 from .c_panels import packed, panels_before
 from .c_state import Writing
@@ -255,7 +256,7 @@ class Writer(Writing):
             return declared(kind, values.declare(buffer, axes), axes, f"({kind}){{0}}", False)
         name, is_own = values.declare(buffer, values.copies), buffer in values.lanes.arrays
         if size := small_size(statement):
-            copies = "".join(f"[{each.amount}]" for each in values.copies)
+            copies = dimensions(values.copies)
             lines = [f"OG_ALIGNED {kind} {name}{copies}[{size}{' * OG_LANES' * is_own}];"]
             return Work((), (), [*lines, *[f"const int64_t {name}_size = {size};"] * is_own])
         self.on_heap[name] = None
@@ -294,7 +295,7 @@ class Writer(Writing):
                 return [self.side("{", statement.otherwise)]
             self.short_extents = [*outer, extent] if extent else outer
             condition = (values.raises if statement.is_rare else values.test)(statement.condition)
-            if any(isinstance(s, Loop) and s.has_short_slices for s in statement.otherwise):
+            if has_short_version(statement):
                 condition = f"OG_IS_OLD || {condition}"
             then = self.side(f"if ({condition}) {{", statement.then)
             self.short_extents = outer

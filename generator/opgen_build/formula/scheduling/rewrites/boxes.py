@@ -1,7 +1,7 @@
 """Finds the *box* of an array that the stores of a nest cover, each element exactly once.
 
 A box has a range of indices on each axis. `y[i, j]` covers one, and so do `y[i * k + j]` for j
-below k, and `y[2 * i]` together with `y[2 * i + 1]`.
+below k, `y[n - 1 - i]`, and `y[2 * i]` together with `y[2 * i + 1]`.
 """
 
 from __future__ import annotations
@@ -61,12 +61,14 @@ def _box(bounds: Bounds, stores: Sequence[Store], counters: Sequence[Node]) -> B
     for index, (low, high) in zip(stores[0].indices, ends, strict=True):
         first, length = bounds.polynomial(index), constant(high - low)
         first = plus(first, constant(low - first.get((), 0)))
-        while counter := next((c for c in unused if split(first, c)[0] == length), None):
+        while counter := next((c for c in unused if _steps_by(first, c, length)), None):
             if not (length and bounds.holds(length)):
                 return ()
             unused.remove(counter)
-            first = split(first, counter)[1]
-            length = times(length, bounds.polynomial(counter.args[0]))
+            (stride, first), count = split(first, counter), bounds.polynomial(counter.args[0])
+            if stride != length:  # it counts down, so its last step has the first index
+                first = plus(first, times(stride, plus(count, constant(-1))))
+            length = times(length, count)
         box.append((first, plus(first, length)))
     atoms = [atom for pair in box for end in pair for term in end for atom in term]
     atoms += (counter.args[0] for counter in counters)
@@ -74,6 +76,10 @@ def _box(bounds: Bounds, stores: Sequence[Store], counters: Sequence[Node]) -> B
     # A few elements at a place that data picks are not worth the loops around them.
     is_picked = not counters and depends_on_data(atoms)
     return tuple(box) if is_fixed and not (unused or is_picked) else ()
+
+
+def _steps_by(index: Polynomial, counter: Node, length: Polynomial) -> bool:
+    return split(index, counter)[0] in (length, plus({}, length, -1))
 
 
 def outside(bounds: Bounds, box: Box, hole: Box) -> Sequence[Box]:

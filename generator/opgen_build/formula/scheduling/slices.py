@@ -6,12 +6,28 @@ of neighbouring elements at a time.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from ..ir.buffers import Buffer, Role
 from ..ir.graph import Level, Node
-from ..ir.statements import Block, If, Let, Loop, Store, access_of, loops_in, walk, written
+from ..ir.kinds import Kind
+from ..ir.statements import (
+    Access,
+    Block,
+    Fail,
+    If,
+    Let,
+    Loop,
+    Statement,
+    Store,
+    access_of,
+    computed_in,
+    loops_in,
+    parts_among,
+    walk,
+    written,
+)
 from .costs import is_seldom_run
 from .lanes import Lanes
 
@@ -23,6 +39,11 @@ class Windows(NamedTuple):
     ports: list[Buffer]  # those that are written have one for all accesses
 
 
+class Sweep(NamedTuple):
+    offset: Node
+    falls: bool  # whether it does as the counter rises
+
+
 def windows_of(slices: Loop, lanes: Lanes) -> Windows:
     walked = dict.fromkeys(_walked(slices.body, lanes, Lanes()) if lanes.is_over_slices else ())
     changed = written(slices.body)
@@ -30,6 +51,40 @@ def windows_of(slices: Loop, lanes: Lanes) -> Windows:
     ports = {each.buffer: None for each in walked if isinstance(each, Store)}
     own = (port for port in ports if port.role is not Role.INPUT and not port.is_usually_summed)
     return Windows(reads, [*own])
+
+
+def sweeps(loop: Loop, windows: Container[Node | Buffer]) -> dict[Node | Buffer, Sweep]:
+    """The windows that an innermost loop goes through in order, one element at every step.
+
+    Each can be turned once for a stretch of steps, and no step need test whether it must be.
+    """
+    statements, inside, strides = [*walk(loop.body)], computed_in([loop]), Lanes(loop).strides
+    if loop.until or any(isinstance(each, Loop | Fail) for each in statements):
+        return {}
+    read = {s.node.buffer for s in statements if isinstance(s, Let) and access_of(s.node)}
+    accesses: dict[Node | Buffer, set[Access | None]] = {
+        each.node: {access_of(each.node)} for each in loop.body if isinstance(each, Let)
+    }
+    certain = [*_at_every_step(loop.body)]
+    for store in (each for each in statements if isinstance(each, Store)):
+        is_plain = store in certain and _most_stores(loop.body, store.buffer) == 1
+        own = access_of(store) if is_plain and store.buffer not in read else None
+        accesses.setdefault(store.buffer, set()).add(own)
+    return {
+        item: Sweep(access.offset, strides[access.offset] == -1)
+        for item, (access, *others) in accesses.items()
+        if item in windows and access and access.is_proved and not others
+        if strides.get(access.offset) in (1, -1)
+        if all(node.op is not Kind.READ for node in parts_among(inside, access.offset))
+    }
+
+
+def _at_every_step(block: Block) -> Iterator[Statement]:
+    """The statements that a call runs at all steps of a loop, or at none."""
+    for each in block:
+        yield each
+        if isinstance(each, If) and each.condition.level == Level.UNIFORM:
+            yield from _at_every_step([*each.then, *each.otherwise])
 
 
 def rows_stored(loop: Loop, lanes: Lanes) -> list[Buffer]:

@@ -104,16 +104,31 @@
     typedef struct {                                                                              \
         og_##name lines[OG_WINDOW];                                                               \
     } og_lines_##name;                                                                            \
+    OG_INLINE void og_look_##name(og_window *window, og_lines_##name *own, const T *data,         \
+                                  int64_t step, int64_t first, int64_t count, int is_down, int lanes) { \
+        window->first = first, window->onward = is_down ? -OG_WINDOW : OG_WINDOW;                 \
+        og_lines_of_##name((T *)own, OG_LANES, data + first, step, count, lanes);                 \
+    }                                                                                             \
+    OG_INLINE og_##name og_line_##name(og_window *window, og_lines_##name *own, const T *data,    \
+                                       int64_t step, int64_t offset) {                            \
+        OG_FETCH_WINDOW(T, window, data, step, offset);                                           \
+        return own->lines[offset - window->first];                                                \
+    }                                                                                             \
     OG_INLINE og_##name og_seen_##name(og_window *window, og_lines_##name *own, const T *data,    \
                                        int64_t step, int64_t offset, int64_t size, int lanes) {   \
         if (OG_UNLIKELY(!og_within(offset - window->first, OG_WINDOW))) {                         \
-            window->onward = offset < window->first ? -OG_WINDOW : OG_WINDOW;                     \
-            const int64_t first = window->first = offset & -OG_WINDOW;                            \
+            const int64_t first = offset & -OG_WINDOW;                                            \
             const int64_t count = size - first < OG_WINDOW ? size - first : OG_WINDOW;            \
-            og_lines_of_##name((T *)own, OG_LANES, data + first, step, count, lanes);             \
+            og_look_##name(window, own, data, step, first, count, offset < window->first, lanes); \
         }                                                                                         \
-        OG_FETCH_WINDOW(T, window, data, step, offset);                                           \
-        return own->lines[offset - window->first];                                                \
+        return og_line_##name(window, own, data, step, offset);                                   \
+    }                                                                                             \
+    /* One of the `count` lines that a stretch of steps sets, from the window's first on. */      \
+    OG_INLINE void og_set_line_##name(og_window *window, og_lines_##name *own, T *data, int64_t step, \
+                                      int64_t offset, og_##name value, int64_t count, int adds) { \
+        if (!window->streams) OG_FETCH_WINDOW(T, window, data, step, offset);                     \
+        own->lines[offset - window->first] = value;                                               \
+        window->held = UINT64_MAX >> (OG_WINDOW - count), window->adds = adds;                    \
     }                                                                                             \
     OG_INLINE void og_flush_##name(og_window *window, og_lines_##name *own, T *data, int64_t step, \
                                    int lanes) {                                                   \
@@ -273,6 +288,19 @@ typedef struct {
 #define OG_FETCH_WINDOW(T, window, data, step, offset)                                          \
     __builtin_prefetch(OG_MOVED(T, data, (window)->onward + ((offset) & (OG_LANES - 1)) * (step) + \
                                              ((offset) & -OG_LANES)), 0, 2)
+
+/* Runs the statements for stretches of a loop, from `block` up to `end`, that each fit a window. */
+#define OG_IN_WINDOWS(first, last, is_reversed, ...)                                      \
+    for (int64_t low = (first), high = (last); low < high;) {                             \
+        const int64_t start = ((is_reversed) ? high - 1 : low) & -OG_WINDOW;              \
+        const int64_t block = start < low ? low : start;                                  \
+        const int64_t end = high - start < OG_WINDOW ? high : start + OG_WINDOW;          \
+        __VA_ARGS__                                                                       \
+        if (is_reversed) high = block;                                                    \
+        else low = end;                                                                   \
+        fuel -= OG_WINDOW;                                                                \
+        OG_STEP                                                                           \
+    }
 
 /* Prefetches later slices, if they are short. Transposing them otherwise waits for memory. */
 OG_INLINE void og_fetch_slices(const void *data, int64_t step) {

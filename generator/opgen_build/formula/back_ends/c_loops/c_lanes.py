@@ -76,6 +76,7 @@ class LaneValues:
         self.copies: Axes = ()  # the steps that run side by side here
         self.panels: dict[Panel, str] = {}  # the name of each
         self.windows: dict[Node | Buffer, str] = {}  # as the arguments that lead to each
+        self.swept: set[Node | Buffer] = set()  # those whose window holds the current stretch
         self.streams: dict[Buffer, str] = {}  # whether a call streams each result that it may
         self.halves: dict[Buffer, int] = {}  # the slots of the ports that may have 16 bits
         self.as_floats: set[Buffer] = set()  # the arrays for which some code could not allow that
@@ -354,6 +355,8 @@ class LaneValues:
             return f"({guard} ? {loaded} : og_splat_{dtype}(0))" if guard else loaded
         offset, size = self.name(access.offset), self.name(access.size)
         window = self.windows.get(read) or self.windows.get(access.buffer)
+        if read in self.swept:
+            return f"og_line_{dtype}({window}, {data}, {step}, {offset})"
         if window and not self.lanes.differs(access.offset):
             how, last = ("seen", f"{size}, lanes") if read in self.windows else ("held", "lanes")
             found = f"og_{how}_{dtype}({window}, {data}, {step}, {offset}, {last})"

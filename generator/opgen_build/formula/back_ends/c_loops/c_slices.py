@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ...ir.buffers import Buffer, Role
 from ...ir.graph import Node
 from ...ir.kinds import Kind
-from ...ir.statements import Loop, written
+from ...ir.statements import Loop, computed_in, written
 from ...scheduling.lanes import LONGEST_SHORT
-from ...scheduling.slices import windows_of
+from ...scheduling.slices import sweeps, windows_of
+from ..c_functions import Nest
 from ..c_values import c_type
-from .c_copies import Work, declared, dimensions, subscripts
+from .c_copies import Code, Work, declared, dimensions, for_each, subscripts
 from .c_lanes import LaneValues, in_memory
+from .c_state import Writing
 
 
 def short_slices(
@@ -51,3 +55,38 @@ def windows(values: LaneValues, slices: Loop) -> tuple[list[Work], list[Work]]:
         before.append(Work((), (), [f"og_lines_{dtype} {name}_lines{dimensions(axes)};"]))
         after += [values.flush(buffer)] if buffer in written(slices.body) else []
     return before, [Work(axes, after)]
+
+
+def in_sweeps(writer: Writing, loop: Loop, first: str, last: str) -> Code:
+    """A loop in stretches, around each of which it turns its windows. Empty if it sweeps none."""
+    values, counter, inside = writer.values, writer.values.name(loop.counter), computed_in([loop])
+    found = {} if values.mask else sweeps(loop, values.windows)
+    found = {item: own for item, own in found.items() if not values.lanes.differs(own.offset)}
+    if not found:
+        return []
+    before, start, end, after = list[str](), list[str](), list[str](), list[str]()
+    for item, (offset, falls) in found.items():
+        low = values.spelled_out(offset, {loop.counter: "(end - 1)" if falls else "block"}, inside)
+        window = values.windows[item].partition(",")[0]
+        if isinstance(item, Buffer):
+            before.append(values.flush(item))
+            start.append(f"({window})->first = {low};")
+            end.append(values.flush(item))
+        else:
+            dtype, data = in_memory(item.buffer.type), values.name(item.buffer)
+            place = f"{values.windows[item]}, {data}, {values.stem(item.buffer)}_step, {low}"
+            is_down = falls != loop.is_reversed
+            start.append(f"og_look_{dtype}({place}, end - block, {is_down:d}, lanes);")
+            after.append(f"({window})->first = OG_NO_WINDOW;")
+    values.swept = {*found}
+    steps = Nest(loop_head(loop, counter, "block", "end"), writer.steps(loop, spends_fuel=False))
+    values.swept = set()
+    each = partial(for_each, values.copies)
+    head = f"OG_IN_WINDOWS({first}, {last}, {loop.is_reversed:d},"
+    return [*each(before), Nest(head, [*each(start), steps, *each(end)], ")"), *each(after)]
+
+
+def loop_head(loop: Loop, counter: str, first: str, last: str) -> str:
+    if loop.is_reversed:
+        return f"for (int64_t {counter} = {last}; {counter}-- > {first};) {{"
+    return f"for (int64_t {counter} = {first}; {counter} < {last}; {counter}++) {{"

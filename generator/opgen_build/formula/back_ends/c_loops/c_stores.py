@@ -29,6 +29,8 @@ def store_line(values: LaneValues, statement: Store) -> str:
     offset, size = values.name(access.offset), values.name(access.size)
     if buffer in values.windows and not (values.mask or lanes.differs(access.offset)):
         place = f"{values.windows[buffer]}, {data}, {step}, {offset}"
+        if buffer in values.swept:
+            return f"og_set_line_{dtype}({place}, {value}, end - block, {statement.adds:d});"
         line = f"og_hold_{dtype}({place}, {value}, lanes, {statement.adds:d});"
         return line if access.is_proved else f"if (og_within({offset}, {size})) {line}"
     return values.flush(buffer) + _direct_store(values, statement, access, value)

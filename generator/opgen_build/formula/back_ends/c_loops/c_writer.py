@@ -355,11 +355,8 @@ class Writer(Writing):
         if values.lanes.parts_ways(loop):
             is_free = loop.window or loop.is_reversed
             return c_masks.in_windows(self, loop) if is_free else c_masks.until_all_end(self, loop)
-        head = f"for (int64_t {counter} = {first}; {counter} < {last}; {counter}++) {{"
-        if loop.is_reversed:
-            head = f"for (int64_t {counter} = {last}; {counter}-- > {first};) {{"
         is_unrolled = self.is_unrolled(loop) and (first, last) == self.ends(loop)
-        head = "OG_UNROLLED " * is_unrolled + head
+        head = "OG_UNROLLED " * is_unrolled + c_slices.loop_head(loop, counter, first, last)
         if totals := self.accumulators(loop, parts):
             body = self.steps(loop, last=lambda: [each.step() for each in totals])
             if is_unrolled:
@@ -367,12 +364,14 @@ class Writer(Writing):
             return c_totals.in_turn(totals, counter, (first, last), body)
         if loop.together > 1 and not self.is_in_rows:
             return c_rows.in_bands(self, loop, first, last)
+        if not is_unrolled and (found := c_slices.in_sweeps(self, loop, first, last)):
+            return found
         is_cut = c_fuel.suits_stretches(loop, self.around) and not is_unrolled
         outer, self.is_in_recurrence = self.is_in_recurrence, not loop.is_independent
         body = self.steps(loop, spends_fuel=not (is_cut or loop.until))
         self.is_in_recurrence = outer
         if is_cut:
-            head = f"for (int64_t {counter} = block; {counter} < end; {counter}++) {{"
+            head = c_slices.loop_head(loop, counter, "block", "end")
             return [c_fuel.in_stretches(Nest(head, body), first, last)]
         if loop.until:
             body += f"if ({values.name(loop.until)}) break;", "OG_STEP"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,12 +14,13 @@ from ...ir.graph import (
     Graph,
     Node,
     depends_on_data,
+    is_reduction,
     reachable,
     reduced_lengths,
     replaced,
 )
 from ...ir.indices import substituted
-from ...ir.kinds import Kind
+from ...ir.kinds import Kind, Linearity
 from ...ir.statements import (
     Allocate,
     Block,
@@ -109,7 +110,7 @@ def with_lasting_shapes(space: Workspace, block: Block) -> Block:
 
 
 def with_invariants_stored(space: Workspace, activity: Activity, block: Block) -> Block:
-    """Stores before a loop the reductions that all its steps share.
+    """Stores before a loop the reductions and the arrays of coefficients that all its steps share.
 
     Their cotangents are then summed over the steps, and pulled back once.
     """
@@ -134,7 +135,7 @@ def with_invariants_stored(space: Workspace, activity: Activity, block: Block) -
 def _invariants(
     space: Workspace, activity: Activity, loop: Loop
 ) -> Iterator[tuple[Node, list[Node]]]:
-    """Each such reduction, with the indices that it varies with inside a step."""
+    """Each such value, with the indices that it varies with inside a step."""
     changed, inner = written(loop.body), [s for s in walk(loop.body) if isinstance(s, Loop)]
     numbers, chosen = {each.counter.number for each in inner}, dict[Node, list[Node]]()
 
@@ -142,13 +143,15 @@ def _invariants(
         return number in numbers or number < FIRST_COUNTER
 
     def is_chosen(node: Node) -> bool:
-        if not isinstance(node.op, Reduction) or node.is_wide or not activity.of(node):
+        if node.op is Kind.READ or node.is_wide or not activity.of(node):
             return False
         if loop.counter.number in node.indices or changed & buffers_in([node]):
             return False
         free = reachable([node], lambda each: each.indices.isdisjoint(node.indices))
         own = [n for n in free if n.op is Kind.POSITION and n.number in node.indices]
         own = sorted((n for n in own if is_inner(n.number)), key=lambda n: -n.number)
+        if not (isinstance(node.op, Reduction) or _is_coefficient(node, own)):
+            return False
         is_plain = len({n.number for n in own}) == len(own) and space.fits(extents_of(own))
         if not is_plain or depends_on_data(reduced_lengths(node)):
             return False
@@ -159,3 +162,17 @@ def _invariants(
 
     reachable((node for each in walk(loop.body) for node in operands(each)), is_chosen)
     yield from sorted(chosen.items(), key=lambda pair: pair[0].id)
+
+
+def _is_coefficient(node: Node, indices: Sequence[Node]) -> bool:
+    """Whether it is computed element by element from an array, as `speed**2` is."""
+    parts = reachable([node], lambda each: each.op is Kind.READ)
+    if not indices or any(is_reduction(each) or each.is_wide for each in parts):
+        return False
+    reads = (each for each in parts if each.op is Kind.READ)
+    is_spanned = any({*read.place[0]}.issuperset(indices) for read in reads)
+    return is_spanned and any(
+        each.op.linearity is not Linearity.CONVERSION
+        for each in parts
+        if each.op is not Kind.READ and each.is_inexact and each.indices
+    )

@@ -6,13 +6,11 @@ import math
 from collections.abc import Collection, Sequence
 from functools import partial, reduce
 
-from ..derivatives.loops.workspace import is_slow
 from ..ir import builder
 from ..ir import functions as fn
 from ..ir.dependence import is_addition
-from ..ir.graph import Graph, Level, Node, depends_on_data, joined_by, reachable
+from ..ir.graph import Graph, Level, Node, depends_on_data
 from ..ir.kinds import Kind
-from ..ir.sizes import is_known
 from ..ir.statements import (
     ENDLESS,
     Allocate,
@@ -109,22 +107,6 @@ def short_extent(test: Node) -> Node | None:
 def is_seldom_run(branch: If) -> bool:
     """Whether it only fills arrays, in some calls: as for a gradient that slices do not share."""
     return branch.condition.level == Level.UNIFORM and only_fills(branch)
-
-
-def is_spent_once(node: Node) -> bool:
-    """Whether it is a slow term of a gradient, masked by a carried cotangent and a further test.
-
-    The cotangent of a running maximum goes to the step that set it, and is 0 in all before that. So
-    the term is seldom needed in any lane.
-    """
-    if node.op is not Kind.WHERE or not is_known(node.args[2], 0):
-        return False
-    tests = joined_by(node.args[0], fn.LOGICAL_AND)
-    tested = (test.args[0] for test in tests if test.op is fn.NONZERO)
-    if not (tests[1:] and any(each.op is Kind.READ and not each.args for each in tested)):
-        return False
-    known = set(reachable(tests))
-    return any(map(is_slow, set(reachable([node.args[1]], known.__contains__)) - known))
 
 
 def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> float:

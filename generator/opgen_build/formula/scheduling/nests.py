@@ -39,6 +39,7 @@ from .rewrites.gathering import with_additions_gathered
 from .rewrites.overwriting import with_reads_before_writes
 from .rewrites.padding import with_padded_rows
 from .rewrites.segments import with_segments_tested
+from .rewrites.spent import with_spent_cotangents_skipped
 from .rewrites.strips import in_strips
 from .rewrites.sums import with_additions_as_sums
 from .rewrites.temporaries import without_passing_arrays
@@ -116,6 +117,8 @@ def schedule_loops(program: LoopProgram) -> LoopProgram:
     steps = expanded, in_basic_functions, with_reductions_unrolled
     for step in (*steps, *[with_plain_terms] * program.is_derivative):
         body = rewritten(body, partial(step, graph))
+    if program.is_derivative and is_tuned:
+        body = with_spent_cotangents_skipped(graph, body)
     program = replace(program, body=flattened(replace(program, body=body)))
     program = replace(program, body=placed(program))
     program = replace(program, body=with_panels(program.bounds, program.body))

@@ -43,7 +43,6 @@ from ..ir.statements import (
 )
 from ..ir.unrolling import unrolled
 from . import siblings
-from .costs import is_spent_once
 from .scopes import Scope, Scopes
 from .tables import Table, Tables
 
@@ -263,9 +262,8 @@ class _Placement:
         self, order: Sequence[Node], leaves: Collection[Node]
     ) -> tuple[set[Node], set[Node]]:
         """The nodes that only one side of a choice needs, and the choices that deserve a branch."""
-        scopes, sides = self.scopes, dict[Node, tuple[Node, int] | None]()
-        branching = {node for node in order if node not in leaves and self.is_seldom(node)}
-        if not (branching or self.tables.has_reduction(order[-1])):
+        scopes, sides, branching = self.scopes, dict[Node, tuple[Node, int] | None](), set()
+        if not self.tables.has_reduction(order[-1]):
             return set(), set()
         for node in reversed(order):
             side = sides.get(node)
@@ -277,11 +275,6 @@ class _Placement:
                 test, value = (scopes.home(scopes.depth(each)) for each in (side[0].args[0], node))
                 branching |= {side[0]} if test <= value and scopes.top < _DEEPEST_CHOICE else set()
         return {node for node, side in sides.items() if side}, branching
-
-    def is_seldom(self, node: Node) -> bool:
-        loops = [scope for scope in self.scopes.open if scope.counter]
-        is_going_back = self.is_derivative and any(scope.is_in_order for scope in loops[-1:])
-        return is_going_back and is_spent_once(node)
 
     def only_masks(self, choice: Node, skipped: Node) -> bool:
         """Whether a derivative's test, as for `maximum(a @ b, 0)`, costs as much as it could skip.
@@ -333,10 +326,7 @@ class _Placement:
 
     def choice(self, node: Node) -> Node:
         self.scopes.emit(Allocate(variable := self.graph.buffer("t", node.type, 0)))
-        then, otherwise = ([Store(variable, side)] for side in node.args[1:])
-        if self.is_seldom(node):  # its 0 needs no branch
-            self.statement(otherwise.pop())
-        self.branch(node.args[0], then, otherwise)
+        self.branch(node.args[0], [Store(variable, node.args[1])], [Store(variable, node.args[2])])
         return self.read(variable)
 
     def counter(self, key: object, extent: Node) -> Node:

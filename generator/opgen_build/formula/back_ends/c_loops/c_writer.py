@@ -188,10 +188,25 @@ class Writer(Writing):
                 continue
             elif isinstance(statement, Let | Allocate | Store):
                 works += self.work(statement, stores)
+            elif self.follows_each_copy(statement):
+                with self.side_by_side(()):
+                    branch = self.control(statement)
+                found += joined([*works, Work(self.values.copies, branch)], self.values.copies)
+                works = []
             else:
                 found += [*joined(works, self.values.copies), *self.control(statement)]
                 works = []
         return found + joined([*works, *last()], self.values.copies)
+
+    def follows_each_copy(self, statement: Statement) -> bool:
+        """Whether it is a plain branch that each copy had better take before the next one starts.
+
+        Only one copy's values are then live across it.
+        """
+        if not isinstance(statement, If) or statement.is_rare or len(self.values.copies) != 1:
+            return False
+        is_plain = not any(isinstance(each, Loop | Fail) for each in walk([statement]))
+        return is_plain and self.values.copies[0].lanes.differs(statement.condition)
 
     def work(self, statement: Let | Allocate | Store, stores: Counter[Buffer]) -> list[Work]:
         values = self.values

@@ -50,14 +50,14 @@ def _plain_choice(graph: Graph, choice: Node) -> Node:
     if not is_known(otherwise, 0):
         return choice
     tests = joined_by(test, fn.LOGICAL_AND)
-    needed = [each for each in tests if not _is_zero(value, set(joined_by(each, fn.LOGICAL_OR)))]
+    needed = [each for each in tests if not is_zero(value, set(joined_by(each, fn.LOGICAL_OR)))]
     if len(needed) in (0, len(tests)):
         return choice if needed else value
     test = reduce(lambda a, b: graph.node(fn.LOGICAL_AND, (a, b), "bool"), needed)
     return graph.with_args(choice, [test, value, otherwise])
 
 
-def _is_zero(value: Node, failed: set[Node], depth: int = _DEEPEST) -> bool:
+def is_zero(value: Node, failed: set[Node], depth: int = _DEEPEST) -> bool:
     """Whether a value is 0 wherever all of some tests fail."""
     if is_known(value, 0) or any(t.op is fn.NONZERO and t.args[0] is value for t in failed):
         return True
@@ -71,7 +71,7 @@ def _is_zero(value: Node, failed: set[Node], depth: int = _DEEPEST) -> bool:
     elif value.op is fn.MULTIPLY:
         parts = tuple(arg for arg in value.args if not _is_finite_constant(arg))
         parts = () if parts[1:] else parts
-    return bool(depth and parts) and all(_is_zero(each, failed, depth - 1) for each in parts)
+    return bool(depth and parts) and all(is_zero(each, failed, depth - 1) for each in parts)
 
 
 def _is_finite_constant(node: Node) -> bool:

@@ -8,6 +8,7 @@ from functools import partial, reduce
 
 from ..ir import builder
 from ..ir import functions as fn
+from ..ir.buffers import Role
 from ..ir.dependence import is_addition
 from ..ir.graph import Graph, Level, Node, depends_on_data
 from ..ir.kinds import Kind
@@ -21,6 +22,7 @@ from ..ir.statements import (
     Statement,
     Store,
     access_of,
+    is_over_slices,
     only_fills,
     walk,
 )
@@ -134,7 +136,19 @@ def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> floa
 def _step_cost(loop: Loop, lanes: Lanes, short: Collection[Node]) -> float:
     waits = loop.totals or not loop.is_independent
     stalls = _STALL * _overlapping_additions(loop, lanes)
-    return block_cost(loop.body, lanes, short) + stalls + (_LATENCY if waits else 1)
+    spared = (LANES * _GATHERED - _TRANSPOSED) * _through_windows(loop, lanes)
+    return block_cost(loop.body, lanes, short) + stalls - spared + (_LATENCY if waits else 1)
+
+
+def _through_windows(loop: Loop, lanes: Lanes) -> int:
+    """How many of a step's accesses walk along each lane's slice, and so need no gather."""
+    if not lanes.is_over_slices or is_over_slices(loop):
+        return 0
+    reads = (access_of(each.node) for each in loop.body if isinstance(each, Let))
+    plain = [*map(access_of, loop.body), *(a for a in reads if a and a.buffer.role is Role.INPUT)]
+    own = [access.offset for access in plain if access and lanes.has_own(access.buffer)]
+    steps = Lanes(loop).strides if own else {}
+    return sum(steps.get(offset) in (1, -1) and not lanes.differs(offset) for offset in own)
 
 
 def _overlapping_additions(loop: Loop, lanes: Lanes) -> int:

@@ -38,6 +38,7 @@ from .rewrites.fills import without_dead_fills
 from .rewrites.gathering import with_additions_gathered
 from .rewrites.overwriting import with_reads_before_writes
 from .rewrites.padding import with_padded_rows
+from .rewrites.recurrences import with_elements_carried
 from .rewrites.segments import with_segments_tested
 from .rewrites.spent import with_spent_cotangents_skipped
 from .rewrites.strips import in_strips
@@ -78,7 +79,8 @@ def made_explicit(program: LoopProgram, for_derivatives: bool = False) -> LoopPr
         buffer.type = compute_type(buffer.type)
     body = rewritten(program.body, partial(rewrite, rebuild=rebuild))
     body = with_faults_as_statements(replace(program, body=body))
-    body = with_reads_before_writes(Sizes(graph, program.bounds), body)
+    sizes = Sizes(graph, program.bounds)
+    body = with_elements_carried(sizes, with_reads_before_writes(sizes, body))
     return replace(program, body=rewritten(body, Stabilizer(graph)))
 
 

@@ -1,4 +1,4 @@
-"""Leaves out of `y = zeros(...)` the elements that are stored over before anything reads them.
+"""Leaves out of `zeros(...)` or a copy the elements that are stored over before they are read.
 
 The first addition to an element counts too, since it can store its sum without reading the zero.
 """
@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...ir import functions as fn
+from ...ir.bounds import constant, plus
 from ...ir.buffers import Buffer
 from ...ir.graph import Graph, Level, Node, joined_by, reachable, reduced_lengths
 from ...ir.kinds import Kind
@@ -32,6 +33,7 @@ from ...ir.unrolling import is_short
 from .boxes import Box, Cover, covers, outside
 
 _MOST_BOXES = 6
+_FEW = 4  # elements of a border
 _FARTHEST = 64  # statements after a fill that are looked at
 
 
@@ -43,7 +45,7 @@ def without_dead_fills(sizes: Sizes, block: Block) -> Block:
             case If(test, [only], []) if test.level == Level.UNIFORM:
                 inner, tests = only, joined_by(test, fn.LOGICAL_AND)
         fill = whole_store(inner)
-        if not (fill and fill.indices and fill.value.op is Kind.CONST and not fill.adds):
+        if not (fill and fill.indices and _is_plain(fill)):
             found.append(with_blocks(statement, partial(without_dead_fills, sizes)))
             continue
         later = slice(at + 1, at + _FARTHEST)  # this loop comes to them in their new form
@@ -52,13 +54,19 @@ def without_dead_fills(sizes: Sizes, block: Block) -> Block:
     return found
 
 
+def _is_plain(fill: Store) -> bool:
+    """Whether it stores a constant, or copies another array."""
+    is_copy = fill.value.op is Kind.READ and fill.buffer not in read_by([fill])
+    return not fill.adds and (is_copy or fill.value.op is Kind.CONST)
+
+
 def _what_is_left(
     sizes: Sizes, fill: Store, tests: Sequence[Node], later: Block
 ) -> tuple[Block, Block]:
     """Of a fill that runs if all `tests` hold, and the later statements as they then must be."""
     graph, bounds, later = sizes.graph, sizes.bounds, [*later]
     whole: Box = tuple(({}, bounds.polynomial(size)) for size in fill.shape)
-    boxes, is_untouched = [whole], True
+    boxes, is_constant = [whole], fill.value.op is Kind.CONST
     for at, each in enumerate(later):
         own = [s for s in walk([each]) if _changes(s, fill.buffer)]
         if fill.buffer in read_by([each]) or any(isinstance(s, Swap) for s in own):
@@ -66,7 +74,7 @@ def _what_is_left(
         found = [*covers(bounds, [each], fill.buffer, tests)] if own else []
         found = [cover for cover in found if cover.stores[0].shape == fill.shape]
         if any(isinstance(s, Store) and s.adds for s in own):
-            if not (is_untouched and found and len(found[0].stores) == len(own)):
+            if not (is_constant and found and len(found[0].stores) == len(own)):
                 break
             rest = outside(bounds, whole, found[0].box)
             storing = _storing(graph, fill, tests, found[0])
@@ -77,7 +85,7 @@ def _what_is_left(
         for cover in found:
             rest = [part for box in boxes for part in outside(bounds, box, cover.box)]
             boxes = rest if len(rest) <= _MOST_BOXES else boxes
-        is_untouched &= not own
+        is_constant &= not own
     return [each for box in boxes for each in _filled(sizes, fill, box, whole)], later
 
 
@@ -134,5 +142,6 @@ def _filled(sizes: Sizes, fill: Store, box: Box, whole: Box) -> Block:
     inside: Block = [fill]
     for counter, ends, all_of_it in reversed([*zip(fill.indices, box, whole, strict=True)]):
         window = () if ends == all_of_it else (*map(sizes.node_of, ends),)
-        inside = [Loop(counter, inside, window=window)]
+        is_few = sizes.bounds.holds(plus(plus(ends[0], constant(_FEW)), ends[1], -1))
+        inside = [Loop(counter, inside, window=window, is_short=bool(window) and is_few)]
     return inside

@@ -2351,9 +2351,9 @@ def backward_numpy0__cross_rows(
         for v12 in rt.steps(v6):
             b13 = rt.Memory.new(np.float64, np.int64(3))
             b14 = rt.Memory.new(np.float64, np.int64(3))
-            for v15 in rt.steps(np.int64(0), np.int64(1), together=16384):
+            for v15 in rt.steps(np.int64(0), np.int64(1)):
                 b13.store(0, v15, np.float64(0.0), True)
-            for v15 in rt.steps(np.int64(2), np.int64(3), together=16384):
+            for v15 in rt.steps(np.int64(2), np.int64(3)):
                 b13.store(0, v15, np.float64(0.0), True)
             v16 = b1.load(v12, np.int64(0))
             v17 = b1.load(v12, np.int64(2))
@@ -2377,7 +2377,7 @@ def backward_numpy0__cross_rows(
             v33 = v32 * v17
             v34 = v31 + v33
             b13.add(0, np.int64(0), v34, True)
-            for v15 in rt.steps(np.int64(0), np.int64(2), together=16384):
+            for v15 in rt.steps(np.int64(0), np.int64(2)):
                 b14.store(0, v15, np.float64(0.0), True)
             v35 = b0.load(v12, np.int64(0))
             v36 = b0.load(v12, np.int64(1))
@@ -2642,7 +2642,7 @@ grad__cross_rows = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__cross_rows,
             scalars=backward_scalars1__cross_rows,
-            native=_native["k_cross_rows_0bba4e2dd5"],
+            native=_native["k_cross_rows_3f9616fa74"],
             dtypes=("float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__cross_rows", "backward_arrays1__cross_rows"),
         ),
@@ -3484,7 +3484,7 @@ grad__running = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0__running,
             scalars=backward_scalars1__running,
-            native=_native["k_running_3887df2c00"],
+            native=_native["k_running_4465de66a0"],
             dtypes=("float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0__running", "backward_arrays1__running"),
         ),
@@ -3495,7 +3495,7 @@ grad__running = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0__running,
             scalars=tangent_scalars1__running,
-            native=_native["k_running_100c808f3b"],
+            native=_native["k_running_8ca72d5e6c"],
             dtypes=("float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0__running", "tangent_arrays1__running"),
         ),
@@ -6033,7 +6033,7 @@ def backward_numpy0_ctc_loss_v2(
         for v34 in rt.steps(v16):
             b35 = rt.Memory.new(np.float64, v17)
             b36 = rt.Memory.new(np.int64, v17)
-            for v37 in rt.steps(np.int64(0), np.int64(2), together=16384):
+            for v37 in rt.steps(np.int64(0), np.int64(2)):
                 b35.store(0, v37, np.float64(-np.inf), True)
             for v37 in rt.steps(np.int64(3), v17, together=16384):
                 b35.store(0, v37, np.float64(-np.inf), True)
@@ -6472,7 +6472,7 @@ def backward_scalars1_ctc_loss_v2(
     t18 = n * 4.0
     t19 = 728.0 + t18 + t12 + n * 3.0 + t13 + t4 * 9.0
     t20 = t19 + n * 67.0 + n * 8.0 + n * 2.0
-    t21 = 115.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t21 = 121.0 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
     t22 = t21 + t11 + n * (t20 + t4 * 76.0 + t18)
     t23 = float(t22)
     t24 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t22
@@ -6524,7 +6524,7 @@ def backward_numpy2_ctc_loss_v2(
         for v34 in rt.steps(v16):
             b35 = rt.Memory.new(np.float64, v17)
             b36 = rt.Memory.new(np.int64, v17)
-            for v37 in rt.steps(np.int64(0), np.int64(2), together=16384):
+            for v37 in rt.steps(np.int64(0), np.int64(2)):
                 b35.store(0, v37, np.float64(-np.inf), True)
             for v37 in rt.steps(np.int64(3), v17, together=16384):
                 b35.store(0, v37, np.float64(-np.inf), True)
@@ -6960,7 +6960,7 @@ def backward_scalars3_ctc_loss_v2(
     t18 = n * 4.0
     t19 = 728.0 + t18 + t12 + n * 3.0 + t13 + t4 * 9.0
     t20 = t19 + n * 67.0 + n * 8.0 + n * 2.0
-    t21 = 114.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t21 = 120.0 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
     t22 = t21 + t11 + n * (t20 + t4 * 76.0 + t18)
     t23 = float(t22)
     t24 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t22
@@ -7011,7 +7011,7 @@ def backward_numpy4_ctc_loss_v2(
         for v33 in rt.steps(v16):
             b34 = rt.Memory.new(np.float64, v17)
             b35 = rt.Memory.new(np.int64, v17)
-            for v36 in rt.steps(np.int64(0), np.int64(2), together=16384):
+            for v36 in rt.steps(np.int64(0), np.int64(2)):
                 b34.store(0, v36, np.float64(-np.inf), True)
             for v36 in rt.steps(np.int64(3), v17, together=16384):
                 b34.store(0, v36, np.float64(-np.inf), True)
@@ -7444,7 +7444,7 @@ def backward_scalars5_ctc_loss_v2(
     t19 = n * 3.0
     t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
     t21 = t20 + t19 + n * 6.0 + n * 66.0 + t4 * 76.0
-    t22 = 114.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t22 = 120.0 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
     t23 = t22 + t11 + n * (t21 + t18)
     t24 = float(t23)
     t25 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t23
@@ -7495,7 +7495,7 @@ def backward_numpy6_ctc_loss_v2(
         for v33 in rt.steps(v16):
             b34 = rt.Memory.new(np.float64, v17)
             b35 = rt.Memory.new(np.int64, v17)
-            for v36 in rt.steps(np.int64(0), np.int64(2), together=16384):
+            for v36 in rt.steps(np.int64(0), np.int64(2)):
                 b34.store(0, v36, np.float64(-np.inf), True)
             for v36 in rt.steps(np.int64(3), v17, together=16384):
                 b34.store(0, v36, np.float64(-np.inf), True)
@@ -7925,7 +7925,7 @@ def backward_scalars7_ctc_loss_v2(
     t19 = n * 3.0
     t20 = 728.0 + t18 + t12 + t19 + t13 + t4 * 8.0
     t21 = t20 + t19 + n * 6.0 + n * 66.0 + t4 * 76.0
-    t22 = 113.0 + t11 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
+    t22 = 119.0 + t11 + t11 + t18 + n * (2.0 + t18 + t12 + t13)
     t23 = t22 + t11 + n * (t21 + t18)
     t24 = float(t23)
     t25 = 1.0 + (1.0 + t16 * 2.0 if not log_probs_is_summed else 1.0) + n * t23
@@ -8998,7 +8998,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy0_ctc_loss_v2,
             scalars=backward_scalars1_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_4eea06ff13"],
+            native=_native["k_ctc_loss_v2_c192b84b22"],
             dtypes=("float32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays1_ctc_loss_v2"),
         ),
@@ -9007,7 +9007,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float32",
             numpy=backward_numpy2_ctc_loss_v2,
             scalars=backward_scalars3_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_b90b433141"],
+            native=_native["k_ctc_loss_v2_4246c16c3f"],
             dtypes=("float32", "int64", "int64", "int64", "float32", "float32", "float32", "float32", "float32", "float32", "float32", "float32"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays2_ctc_loss_v2"),
         ),
@@ -9016,7 +9016,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy4_ctc_loss_v2,
             scalars=backward_scalars5_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_670c87054a"],
+            native=_native["k_ctc_loss_v2_aa260ee087"],
             dtypes=("float64", "int32", "int32", "int32", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays3_ctc_loss_v2"),
         ),
@@ -9025,7 +9025,7 @@ grad_ctc_loss_v2 = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy6_ctc_loss_v2,
             scalars=backward_scalars7_ctc_loss_v2,
-            native=_native["k_ctc_loss_v2_6688b01e23"],
+            native=_native["k_ctc_loss_v2_5fce1d8afa"],
             dtypes=("float64", "int64", "int64", "int64", "float64", "float64", "float64", "float64", "float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_ctc_loss_v2", "backward_arrays4_ctc_loss_v2"),
         ),

@@ -3851,7 +3851,7 @@ kernel__running = rt.LoopFormula(
         real="float64",
         numpy=numpy2__running,
         scalars=scalars3__running,
-        native=_native["k_running_1b81e7f260"],
+        native=_native["k_running_af014255af"],
         dtypes=("float64", "float64"),
         arrays=("scalars2__running", "arrays3__running"),
     ),
@@ -5944,7 +5944,7 @@ def numpy0_ctc_loss_v2(
             if v36:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
             b37 = rt.Memory.new(np.float64, v11)
-            for v38 in rt.steps(np.int64(0), np.int64(2), together=16384):
+            for v38 in rt.steps(np.int64(0), np.int64(2)):
                 b37.store(0, v38, np.float64(-np.inf), True)
             for v38 in rt.steps(np.int64(3), v11, together=16384):
                 b37.store(0, v38, np.float64(-np.inf), True)
@@ -6083,7 +6083,7 @@ def scalars1_ctc_loss_v2(
     t14 = t4 * 2.0
     t15 = n * 6.0
     t16 = n * (2.0 + n * 48.0 + n * 47.0 + t15)
-    t17 = 55.0 + t14 + t14 + t14 + t15 + t16
+    t17 = 61.0 + t14 + t14 + t15 + t16
     t18 = float(t17)
     t19 = float(1.0 + t11 * 2.0 + n * t17)
     return (t19, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t18)
@@ -6135,7 +6135,7 @@ def numpy2_ctc_loss_v2(
             if v34:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
             b35 = rt.Memory.new(np.float64, v11)
-            for v36 in rt.steps(np.int64(0), np.int64(2), together=16384):
+            for v36 in rt.steps(np.int64(0), np.int64(2)):
                 b35.store(0, v36, np.float64(-np.inf), True)
             for v36 in rt.steps(np.int64(3), v11, together=16384):
                 b35.store(0, v36, np.float64(-np.inf), True)
@@ -6291,7 +6291,7 @@ def numpy3_ctc_loss_v2(
             if v36:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
             b37 = rt.Memory.new(np.float64, v11)
-            for v38 in rt.steps(np.int64(0), np.int64(2), together=16384):
+            for v38 in rt.steps(np.int64(0), np.int64(2)):
                 b37.store(0, v38, np.float64(-np.inf), True)
             for v38 in rt.steps(np.int64(3), v11, together=16384):
                 b37.store(0, v38, np.float64(-np.inf), True)
@@ -6426,7 +6426,7 @@ def scalars4_ctc_loss_v2(
     t13 = 2.0
     t14 = t4 * 2.0
     t15 = 2.0 + n * 48.0 + n * 46.0 + n * 5.0
-    t16 = 54.0 + t14 + t14 + t14 + n * 6.0 + n * t15
+    t16 = 60.0 + t14 + t14 + n * 6.0 + n * t15
     t17 = float(t16)
     t18 = float(1.0 + t11 * 2.0 + n * t16)
     return (t18, t12, t1, t2, t3, t6, t5, t7, t8, t9, t10, t13, t17)
@@ -6478,7 +6478,7 @@ def numpy5_ctc_loss_v2(
             if v34:
                 rt.fail(ValueError, "target_lengths must lie between 0 and the number of columns in targets", True)
             b35 = rt.Memory.new(np.float64, v11)
-            for v36 in rt.steps(np.int64(0), np.int64(2), together=16384):
+            for v36 in rt.steps(np.int64(0), np.int64(2)):
                 b35.store(0, v36, np.float64(-np.inf), True)
             for v36 in rt.steps(np.int64(3), v11, together=16384):
                 b35.store(0, v36, np.float64(-np.inf), True)
@@ -6589,7 +6589,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy0_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_21e944ed8e"],
+        native=_native["k_ctc_loss_v2_1ad1c5d643"],
         dtypes=("float32", "int32", "int32", "int32", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays1_ctc_loss_v2"),
     ),
@@ -6598,7 +6598,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float32",
         numpy=numpy2_ctc_loss_v2,
         scalars=scalars1_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_2ec5ae6272"],
+        native=_native["k_ctc_loss_v2_374dcaa844"],
         dtypes=("float32", "int64", "int64", "int64", "float32", "float32"),
         arrays=("scalars0_ctc_loss_v2", "arrays2_ctc_loss_v2"),
     ),
@@ -6607,7 +6607,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy3_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_7fe48d95ba"],
+        native=_native["k_ctc_loss_v2_b19ecc92f8"],
         dtypes=("float64", "int32", "int32", "int32", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays3_ctc_loss_v2"),
     ),
@@ -6616,7 +6616,7 @@ kernel_ctc_loss_v2 = rt.LoopFormula(
         real="float64",
         numpy=numpy5_ctc_loss_v2,
         scalars=scalars4_ctc_loss_v2,
-        native=_native["k_ctc_loss_v2_fce75eabdb"],
+        native=_native["k_ctc_loss_v2_47a4383296"],
         dtypes=("float64", "int64", "int64", "int64", "float64", "float64"),
         arrays=("scalars0_ctc_loss_v2", "arrays4_ctc_loss_v2"),
     ),

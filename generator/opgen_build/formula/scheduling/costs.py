@@ -10,7 +10,7 @@ from ..ir import builder
 from ..ir import functions as fn
 from ..ir.buffers import Role
 from ..ir.dependence import is_addition
-from ..ir.graph import Graph, Level, Node, depends_on_data
+from ..ir.graph import Graph, Level, Node, depends_on_data, reachable
 from ..ir.kinds import Kind
 from ..ir.statements import (
     ENDLESS,
@@ -35,6 +35,7 @@ _USUAL_STEPS = 100
 _SHORT_STEPS = 3  # of one that a call finds to be shorter than a vector
 _USUAL_UNTIL = 8  # of one that can break
 
+_SLOW = 4  # a function this costly is worth a jump that may skip it
 _BY_LANE = 64  # a function this costly has no vector form
 _FOLDING = 12  # to join the lanes of a total
 _PARTIAL = 4  # to load or store a vector that is not full
@@ -44,6 +45,9 @@ _GATHERED, _SCATTERED = 1.5, 4  # for each lane
 _UNEVEN = 2  # how much slower a loop is if its extent differs among the lanes
 _STALL = 12  # of a load that needs parts of two recent stores
 _LATENCY = 3  # of a step that waits for the one before
+
+_BITWISE_AND = fn.FUNCTIONS["bitwise_and"]
+_ORDERS = {*fn.COMPARISONS} - {fn.EQUAL, fn.NOT_EQUAL}
 
 
 def _steps(loop: Loop, short: Collection[Node] = ()) -> float:
@@ -109,6 +113,34 @@ def short_extent(test: Node) -> Node | None:
 def is_seldom_run(branch: If) -> bool:
     """Whether it only fills arrays, in some calls: as for a gradient that slices do not share."""
     return branch.condition.level == Level.UNIFORM and only_fills(branch)
+
+
+def tests_data(test: Node) -> bool:
+    """Whether it tests an array's element or some bits, which a jump would often guess wrong."""
+    return any(access_of(node) or node.op is _BITWISE_AND for node in reachable([test]))
+
+
+def picks_floats_by_data(choice: Node) -> bool:
+    """Whether the order of two floats picks a cheap value.
+
+    A test against a variable does not count: a running maximum seldom changes.
+    """
+
+    def has_variable(test: Node) -> bool:
+        is_running = any(arg.op is Kind.READ and not arg.args for arg in test.args)
+        return is_running and all(arg.level > Level.UNIFORM for arg in test.args)
+
+    tested = _near(choice.args[:1])
+    orders = (node for node in tested if node.op in _ORDERS and node.args[0].type_kind == "f")
+    is_cheap = all(node.cost < _SLOW for node in _near(choice.args[1:]) - tested)
+    return is_cheap and not all(map(has_variable, orders))
+
+
+def _near(nodes: Sequence[Node], depth: int = 6) -> set[Node]:
+    """These, and the values a few operations before them, of those that differ within a call."""
+    own = {node for node in nodes if node.level > Level.UNIFORM}
+    args = [arg for node in own if node.op is not Kind.READ for arg in node.args]
+    return own | _near(args, depth - 1) if depth and args else own
 
 
 def block_cost(block: Block, lanes: Lanes, short: Collection[Node] = ()) -> float:

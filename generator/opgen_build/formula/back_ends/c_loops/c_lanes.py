@@ -9,10 +9,11 @@ from ...ir import functions as fn
 from ...ir.bounds import Bounds
 from ...ir.buffers import Buffer, Role
 from ...ir.functions import COMPARISONS, Function
-from ...ir.graph import Level, Node, Operation, itemsize, joined_by, reachable
+from ...ir.graph import Level, Node, Operation, itemsize, joined_by
 from ...ir.kinds import Kind
 from ...ir.sizes import is_known
 from ...ir.statements import Access, Panel, access_of, product_in
+from ...scheduling.costs import picks_floats_by_data, tests_data
 from ...scheduling.lanes import Lanes
 from ..c_values import c_constant, c_type, definitions, filled_form, form_of, on_vectors
 from .c_copies import Axes, Work, declared, subscripts
@@ -23,7 +24,6 @@ _AS_TESTS: dict[Operation, str] = {
     fn.LOGICAL_OR: "({} | {})",
     fn.LOGICAL_NOT: "!{}",
 }
-_BITWISE_AND = fn.FUNCTIONS["bitwise_and"]
 _SMALL_STRIDE = 2**20
 
 
@@ -64,13 +64,13 @@ class LaneValues:
     A value that rises by a stride is held as that of the first lane.
     """
 
-    def __init__(self, bounds: Bounds) -> None:
+    def __init__(self, bounds: Bounds, is_derivative: bool) -> None:
         self.bounds, self.lanes = bounds, Lanes()
         self.mask = ""  # the variable that says which lanes count, if they have parted ways
         self.scalars: dict[Node, int] = {}  # the values that the caller supplies
         self.math: set[str] = set()  # the lines that define the functions that it calls
         self.transposed: set[str] = set()  # the dtypes for which it calls the shared ones
-        self.widest = 4
+        self.widest, self.is_derivative = 4, is_derivative
         self.used: dict[str, str] = {}  # the C type of each name that the current function reads
         self.declared: dict[str, Axes] = {}  # the names that it has, with their arrays' axes
         self.copies: Axes = ()  # the steps that run side by side here
@@ -225,8 +225,10 @@ class LaneValues:
                 return f"-({self.scalar(node)} != 0)" if node.type == "bool" else self.scalar(node)
             case Kind.WHERE if _wraps_an_index(node):
                 return f"OG_SELDOM({args[0]}, {args[1]}, {args[2]})"
-            case Kind.WHERE if node.type == "int64" and self.is_hard_to_guess(node.args[0]):
-                return f"OG_WITHOUT_JUMP({', '.join(args)})"
+            case Kind.WHERE if self.is_hard_to_guess(node):
+                if node.type == "int64":
+                    return f"OG_WITHOUT_JUMP({', '.join(args)})"
+                return f"og_choose_{node.type}({self.name(node.args[0])}, {args[1]}, {args[2]})"
             case fn.MAXIMUM | fn.MINIMUM if own := _unless_nan(node):
                 beats = ">" if node.op is fn.MAXIMUM else "<"
                 return f"{self.name(own)} {beats} {args[1]} ? {self.name(own)} : {args[1]}"
@@ -250,11 +252,13 @@ class LaneValues:
         self.math |= definitions([node])
         return f"{on_vectors(node, [self.splat(node.type, arg) for arg in args])}[0]"
 
-    def is_hard_to_guess(self, test: Node) -> bool:
-        """Whether it tests an array's element or some bits, and no jump depends on it anyway."""
-        return test not in self.jumps and any(
-            access_of(node) or node.op is _BITWISE_AND for node in reachable([test])
-        )
+    def is_hard_to_guess(self, choice: Node) -> bool:
+        """Whether a choice had better be no jump, unless its test has one anyway."""
+        if choice.args[0] in self.jumps:
+            return False
+        if choice.type_kind == "f":  # only a backward pass has its tests early, from a record
+            return self.is_derivative and not self.lanes.strides and picks_floats_by_data(choice)
+        return choice.type == "int64" and tests_data(choice.args[0])
 
     def spelled_out(self, node: Node, places: Mapping[Node, str], inside: Container[Node]) -> str:
         """An integer from `inside` a loop, as it will be at some `places` of counters."""

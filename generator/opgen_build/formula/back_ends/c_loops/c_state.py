@@ -20,7 +20,7 @@ from .c_totals import Accumulator, unfolded_source
 
 class Writing(ABC):
     def __init__(self, program: LoopProgram) -> None:
-        self.values = LaneValues(program.bounds)
+        self.values = LaneValues(program.bounds, program.is_derivative)
         self.slots = {port: at for at, port in enumerate(program.ports)}
         statements = [*walk(program.body)]
         lets = [each.node for each in statements if isinstance(each, Let)]

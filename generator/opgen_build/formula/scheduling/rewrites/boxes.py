@@ -83,7 +83,7 @@ def _steps_by(index: Polynomial, counter: Node, length: Polynomial) -> bool:
 
 
 def outside(bounds: Bounds, box: Box, hole: Box) -> Sequence[Box]:
-    """Boxes that cover all of `box` but for the hole. They may overlap, and reach beyond it."""
+    """Boxes that cover all of `box` but for the hole. They may reach beyond it."""
 
     def at_most(a: Polynomial, b: Polynomial) -> bool:
         return bounds.holds(plus(b, a, -1))
@@ -94,5 +94,5 @@ def outside(bounds: Bounds, box: Box, hole: Box) -> Sequence[Box]:
             return [box]
         for ends in (first, start), (stop, last):
             if not at_most(ends[1], ends[0]):
-                found.append((*box[:axis], ends, *box[axis + 1 :]))
+                found.append((*hole[:axis], ends, *box[axis + 1 :]))
     return found

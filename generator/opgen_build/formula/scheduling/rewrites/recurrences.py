@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from ...ir.additions import as_addition
-from ...ir.bounds import constant, plus, split
+from ...ir.bounds import Bounds, constant, plus, split
 from ...ir.buffers import Buffer
 from ...ir.dependence import shared_sums
 from ...ir.graph import Node, is_reduction, reachable, replaced
@@ -42,14 +43,25 @@ _FARTHEST = 32  # statements before a loop that are looked at
 _MOST_ARRAYS = 8  # that one loop carries, of those that it writes and of those that it reads
 
 
-def with_elements_carried(sizes: Sizes, block: Block) -> Block:
+class _Before(NamedTuple):
+    """What comes before a loop in its block. If that is a loop's body: that loop, and so on."""
+
+    block: Block
+    around: tuple[Loop, _Before] | None
+
+
+def with_elements_carried(
+    sizes: Sizes, block: Block, around: tuple[Loop, _Before] | None = None
+) -> Block:
     found: list[Statement] = []
     for statement in block:
-        statement = with_blocks(statement, partial(with_elements_carried, sizes))
+        before = _Before(found[-_FARTHEST:], around if len(found) <= _FARTHEST else None)
+        inner = (statement, before) if isinstance(statement, Loop) else None
+        statement = with_blocks(statement, partial(with_elements_carried, sizes, around=inner))
         if not isinstance(statement, Loop) or loops_in(statement):
             found += as_choices(sizes.graph, statement)
             continue
-        carrier, before = _Carrier(sizes, statement), found[-_FARTHEST:]
+        carrier = _Carrier(sizes, statement)
         stores = (each for each in walk(statement.body) if isinstance(each, Store) and each.indices)
         for buffer in [*dict.fromkeys(each.buffer for each in stores)][:_MOST_ARRAYS]:
             carrier.carry_stored(buffer, before)
@@ -71,21 +83,11 @@ class _Carrier:
         bound = {node.number for node in nodes if is_reduction(node)}
         return [n for n in nodes if n.op is Kind.READ and n.args and bound.isdisjoint(n.indices)]
 
-    def stride(self, indices: Sequence[Node], shape: Sequence[Node]) -> tuple[int, int] | None:
-        """The one axis along which a place moves at each step, and 1 or -1 for its direction."""
-        counter, changed = self.loop.counter, written(self.loop.body)
-        axes = [at for at, index in enumerate(indices) if counter.number in index.indices]
-        if len(axes) != 1 or any(b in changed for n in (*indices, *shape) for b, _ in n.reads):
-            return None
-        step, start = split(self.bounds.polynomial(indices[axes[0]]), counter)
-        is_even = all(counter.number not in atom.indices for term in start for atom in term)
-        return (axes[0], step[()]) if is_even and step in (constant(1), constant(-1)) else None
-
     def lags(
         self, buffer: Buffer, indices: Sequence[Node], shape: Sequence[Node]
     ) -> dict[Node, int]:
         """The reads of the element at this place, or where it was a few steps earlier."""
-        if not (stride := self.stride(indices, shape)):
+        if not (stride := _stride(self.bounds, self.loop, indices, shape)):
             return {}
         (axis, step), found = stride, {}
         for node in self.reads():
@@ -119,13 +121,14 @@ class _Carrier:
         self.loop = replace(self.loop, body=rewritten(body, partial(replaced, graph, new=new)))
         return reads[0]
 
-    def carry_stored(self, buffer: Buffer, before: Block) -> None:
+    def carry_stored(self, buffer: Buffer, before: _Before) -> None:
         """For an array in which each step stores one element, next to the last."""
-        graph, body = self.graph, self.loop.body
-        store, *others = (s for s in walk(body) if isinstance(s, Store) and s.buffer is buffer)
-        if others or store.adds or buffer.is_swapped or buffer in declared(body):
+        graph, body, store = self.graph, self.loop.body, _only_store(self.loop, buffer)
+        if not store:
             return
-        if store.value.type != buffer.type or not self.stride(store.indices, store.shape):
+        if store.value.type != buffer.type or not _stride(
+            self.bounds, self.loop, store.indices, store.shape
+        ):
             return
         lags = self.lags(buffer, store.indices, store.shape)
         is_recurrence = any(lags.values())
@@ -169,6 +172,27 @@ class _Carrier:
                 self.carry(0, lead, ways[lead], partial(self.at_step, node=lead))
 
 
+def _stride(
+    bounds: Bounds, loop: Loop, indices: Sequence[Node], shape: Sequence[Node]
+) -> tuple[int, int] | None:
+    """The one axis along which a place moves at each step, and 1 or -1 for its direction."""
+    counter, changed = loop.counter, written(loop.body)
+    axes = [at for at, index in enumerate(indices) if counter.number in index.indices]
+    if len(axes) != 1 or any(b in changed for node in (*indices, *shape) for b, _ in node.reads):
+        return None
+    step, start = split(bounds.polynomial(indices[axes[0]]), counter)
+    numbers = {each.counter.number for each in (loop, *loops_in(loop))}
+    is_even = all(numbers.isdisjoint(atom.indices) for term in start for atom in term)
+    return (axes[0], step[()]) if is_even and step in (constant(1), constant(-1)) else None
+
+
+def _only_store(loop: Loop, buffer: Buffer) -> Store | None:
+    """The one statement by which a loop changes an array from outside it."""
+    stores = [each for each in walk(loop.body) if isinstance(each, Store) and each.buffer is buffer]
+    is_plain = len(stores) == 1 and not (buffer.is_swapped or buffer in declared(loop.body))
+    return stores[0] if is_plain and not stores[0].adds else None
+
+
 def _with_both_sides(statement: Statement, store: Store, old: Node) -> Statement:
     """A branch whose other side stores what is there already."""
     if isinstance(statement, If) and store in statement.then:
@@ -179,14 +203,14 @@ def _with_both_sides(statement: Statement, store: Store, old: Node) -> Statement
 
 
 def _contents(
-    sizes: Sizes, before: Block, model: Store, indices: Sequence[Node], changed: set[Buffer]
+    sizes: Sizes, before: _Before, model: Store, indices: Sequence[Node], changed: set[Buffer]
 ) -> Node | None:
     """What some statements leave at a place in the array of `model`, if that is plain to see.
 
     The value reads none of the buffers that are `changed` after them.
     """
     bounds, changed = sizes.bounds, set(changed)
-    for each in reversed(before):
+    for each in reversed(before.block):
         changed |= written([each])
         if model.buffer not in written([each]):
             continue
@@ -205,6 +229,12 @@ def _contents(
             return store.value
         if not any(bounds.at_most(a, b, 1) or bounds.at_most(b, a, 1) for a, b in pairs):
             return None
+    if not before.around:
+        return None
+    loop, earlier = before.around
+    # Other steps of the loop around store to other rows.
+    if _only_store(loop, model.buffer) and _stride(bounds, loop, model.indices, model.shape):
+        return _contents(sizes, earlier, model, indices, changed | written(loop.body))
     return None
 
 

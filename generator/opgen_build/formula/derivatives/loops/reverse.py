@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ...ir import functions as fn
 from ...ir.buffers import Buffer
+from ...ir.dependence import conflicts
 from ...ir.expressions import evaluate
 from ...ir.graph import Node
 from ...ir.indices import reduced
@@ -198,8 +199,22 @@ class _Reversal:
             )
         needs = (written(inside) - declared(inside)).intersection(adjoints.buffers.values())
         step = pruned(inside, needs)
+        if self.has_own_places(statement, needs & outside):
+            undo = Undo(self.space, [statement], written(step) & outside)
+            loop = replace(statement, body=step, is_reversed=True)
+            return _Step([statement], [*zeros, *undo.before([loop]), *undo.restores()])
         recording = Recording(self.space, statement, step, needs)
         return _Step(recording.forward, [*zeros, *recording.backward], needs_results=True)
+
+    def has_own_places(self, loop: Loop, needed: set[Buffer]) -> bool:
+        """Whether each step overwrites only its own part of the arrays that its pullback reads.
+
+        It then finds that part as it was before the loop, with no record.
+        """
+        space = self.space
+        if not needed or loop.until or any(buffer.is_swapped for buffer in needed):
+            return False
+        return needed.isdisjoint(conflicts(space.graph, space.bounds, loop))
 
     def by_rule(self, call: If, rule: WrittenRule) -> Block:
         space, adjoints = self.space, self.adjoints

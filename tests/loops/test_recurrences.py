@@ -86,6 +86,17 @@ ON_GRIDS = {
         for i in range(1, m - 1):
             z[i] = z[i] * z[i, ::-1]
     """,
+    "guarded": """
+        y, z = a.copy(), zeros((m, n))
+        for i in range(m):
+            for j in range(n):
+                if j + 1 < n and a[i, j] > 0:
+                    y[i, j + 1] = a[i, j] + y[i, j]
+        for i in range(m):
+            for j in range(n + 1):
+                if j < n and a[i, j] > 0:
+                    z[m - 1 - i, j] = a[i, j]
+    """,
     "borders": """
         y = a.copy()
         for i in range(1, m - 1):

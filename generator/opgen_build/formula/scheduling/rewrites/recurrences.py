@@ -49,6 +49,9 @@ class _Before(NamedTuple):
     block: Block
     around: tuple[Loop, _Before] | None
 
+    def loops(self) -> list[Loop]:
+        return [self.around[0], *self.around[1].loops()] if self.around else []
+
 
 def with_elements_carried(
     sizes: Sizes, block: Block, around: tuple[Loop, _Before] | None = None
@@ -74,6 +77,7 @@ class _Carrier:
     """Changes an innermost loop. The statements in `start` give its new variables their values."""
 
     def __init__(self, sizes: Sizes, loop: Loop) -> None:
+        assert not (loop.window or loop.is_reversed)  # only later passes make those
         self.sizes, self.graph, self.bounds = sizes, sizes.graph, sizes.bounds
         self.loop, self.start = loop, list[Statement]()
 
@@ -137,7 +141,8 @@ class _Carrier:
         if old:
             early = reachable(_operands_up_to(store, body))
             new = {node: old for node in early if lags.get(node) == 0}
-            body = [_with_both_sides(each, store, old) for each in body]
+            if _is_in_range(self.sizes, store, [self.loop, *before.loops()]):
+                body = [_with_both_sides(each, store, old) for each in body]
             body = rewritten(body, partial(replaced, graph, new=new))
             body = [own for each in body for own in as_choices(graph, each)]
         places = [at for at, s in enumerate(body) if isinstance(s, Store) and s.buffer is buffer]
@@ -191,6 +196,14 @@ def _only_store(loop: Loop, buffer: Buffer) -> Store | None:
     stores = [each for each in walk(loop.body) if isinstance(each, Store) and each.buffer is buffer]
     is_plain = len(stores) == 1 and not (buffer.is_swapped or buffer in declared(loop.body))
     return stores[0] if is_plain and not stores[0].adds else None
+
+
+def _is_in_range(sizes: Sizes, store: Store, loops: Sequence[Loop]) -> bool:
+    """Whether its place is at every step, and not only where a branch lets it store."""
+    bounds, zero = sizes.bounds, sizes.index(0)
+    with bounds.assuming(f for loop in loops for f in bounds.implied(sizes.less(0, loop.extent))):
+        pairs = zip(store.indices, store.shape, strict=True)
+        return all(bounds.at_most(zero, at) and bounds.at_most(at, size, 1) for at, size in pairs)
 
 
 def _with_both_sides(statement: Statement, store: Store, old: Node) -> Statement:

@@ -746,3 +746,378 @@ const og_kernel OG_EXPORT(k_shares_slopes_5c4b8084ad) = {
 
     },
 };
+#undef OG_KERNEL
+#define OG_KERNEL k_shares_tangent_3b6e0824c6
+
+
+static const char *k_shares_tangent_3b6e0824c6_stage0(const og_tile *tile) {
+    const ptrdiff_t rows = tile->rows, length = tile->length;
+    OG_SLOT(0);
+    OG_SLOT(3);
+    for (ptrdiff_t group = 0; group < rows; group += OG_LANES) {
+        const ptrdiff_t last = group + OG_LANES < rows ? group + OG_LANES : rows;
+        og_max_float64_part part0_held[OG_LANES];
+        for (ptrdiff_t row = group; row < last; row++) {
+            const double *p0 = OG_AT(const double, 0, row);
+            og_max_float64 total0 = og_max_float64_start();
+            og_max_float64_part part0 = og_max_float64_identity();
+            for (ptrdiff_t block = 0; block < length; block += OG_BLOCK) {
+                const ptrdiff_t end = block + OG_BLOCK < length ? block + OG_BLOCK : length;
+                OG_EACH_LIGHT(block, end,
+                    const og_float64 v0 = og_load_float64(p0 + i, lanes);
+                    part0 = og_max_float64_add(part0, v0, lanes);
+                )
+                if (length <= OG_BLOCK) break;
+                og_max_float64_merge(&total0, part0);
+                part0 = og_max_float64_identity();
+            }
+            part0_held[row - group] = length > OG_BLOCK ? og_max_float64_lanes(total0) : part0;
+        }
+        og_max_float64_finish_rows(tile, OG_AT(double, 3, group), part0_held, last - group);
+    }
+    return OG_DONE;
+}
+
+static const char *k_shares_tangent_3b6e0824c6_stage1(const og_tile *tile) {
+    const ptrdiff_t rows = tile->rows;
+    OG_SLOT(3);
+    OG_SLOT(4);
+    OG_SLOT(5);
+    const og_float64 v3 = og_splat_float64(3.0);
+    const og_float64 v5 = og_splat_float64(INFINITY);
+    const og_float64 v9 = og_splat_float64(0.0);
+    og_float64 v10_held[OG_BLOCK_VECTORS];
+    const og_float64 v11 = og_splat_float64(710.0);
+    const og_float64 v12 = og_splat_float64(-0.5);
+    og_float64 v16_held[OG_BLOCK_VECTORS];
+    og_float64 v18_held[OG_BLOCK_VECTORS];
+    const double *p3 = OG_AT(const double, 3, 0);
+    double *p4 = OG_AT(double, 4, 0);
+    double *p5 = OG_AT(double, 5, 0);
+    for (ptrdiff_t block = 0; block < rows; block += OG_BLOCK) {
+        const ptrdiff_t end = block + OG_BLOCK < rows ? block + OG_BLOCK : rows;
+        OG_EACH_VECTOR(block, end,
+            const og_float64 v1 = og_load_float64(p3 + i, lanes);
+            const og_float64 v2 = OG_ABS(float64, v1);
+            const og_bool v4 = OG_TEST(v2 > v3);
+            const og_bool v6 = OG_TEST(v2 < v5);
+            const og_bool v7 = v4 & v6;
+            const og_float64 v8 = OG_LANEWISE(float64, rint(v1[j]));
+            const og_float64 v10 = og_where_float64(v7, v8, v9);
+            v10_held[k] = v10;
+            const og_bool v13 = OG_TEST(v10 > v9);
+            const og_bool v14 = OG_TEST(v10 <= v11);
+            const og_bool v15 = v13 & v14;
+            const og_float64 v16 = og_where_float64(v15, v10, v9);
+            v16_held[k] = v16;
+            const og_float64 v18 = v12 * v16;
+            v18_held[k] = v18;
+        )
+        OG_EACH_VECTOR(block, end,
+            const og_float64 v18 = v18_held[k];
+            const og_float64 v10 = v10_held[k];
+            const og_float64 v16 = v16_held[k];
+            const og_float64 v19 = og_exp_float64(v18);
+            const og_float64 v17 = v10 - v16;
+            og_store_float64(p4 + i, v17, lanes);
+            og_store_float64(p5 + i, v19, lanes);
+        )
+    }
+    return OG_DONE;
+}
+
+static const char *k_shares_tangent_3b6e0824c6_stage2(const og_tile *tile) {
+    const ptrdiff_t rows = tile->rows, length = tile->length;
+    OG_SLOT(0);
+    OG_SLOT(4);
+    OG_SLOT(5);
+    OG_SLOT(6);
+    OG_SLOT(7);
+    OG_AHEAD(0);
+    OG_AHEAD(1);
+    OG_AHEAD(2);
+    const og_float64 v20 = og_splat_float64(0.5);
+    og_float64 v23_held[OG_BLOCK_VECTORS];
+    for (ptrdiff_t group = 0; group < rows; group += OG_LANES) {
+        const ptrdiff_t last = group + OG_LANES < rows ? group + OG_LANES : rows;
+        og_sum_float64_part part0_held[OG_LANES];
+        for (ptrdiff_t row = group; row < last; row++) {
+            const double *p0 = OG_AT(const double, 0, row);
+            double *p7 = OG_AT(double, 7, row);
+            const og_float64 v17 = og_splat_float64(*OG_AT(double, 4, row));
+            const og_float64 v19 = og_splat_float64(*OG_AT(double, 5, row));
+            og_sum_float64 total0 = og_sum_float64_start();
+            og_sum_float64_part part0 = og_sum_float64_identity();
+            for (ptrdiff_t block = 0; block < length; block += OG_BLOCK) {
+                const ptrdiff_t end = block + OG_BLOCK < length ? block + OG_BLOCK : length;
+                OG_EACH_VECTOR(block, end,
+                    const og_float64 v0 = og_load_float64(p0 + i, lanes);
+                    const og_float64 v21 = v0 - v17;
+                    const og_float64 v22 = v20 * v21;
+                    const og_float64 v23 = og_exp_float64(v22);
+                    v23_held[k] = v23;
+                    OG_PREFETCH(double, 0, row);
+                    OG_PREFETCH(double, 1, row);
+                    OG_PREFETCH(double, 2, row);
+                )
+                OG_EACH_LIGHT(block, end,
+                    const og_float64 v23 = v23_held[k];
+                    const og_float64 v24 = v23 * v19;
+                    const og_float64 v25 = v24 * v24;
+                    part0 = og_sum_float64_add(part0, v25, lanes);
+                    og_store_float64(p7 + i, v24, lanes);
+                )
+                if (length <= OG_BLOCK) break;
+                og_sum_float64_merge(&total0, part0);
+                part0 = og_sum_float64_identity();
+            }
+            part0_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total0) : part0;
+        }
+        og_sum_float64_finish_rows(tile, OG_AT(double, 6, group), part0_held, last - group);
+    }
+    return OG_DONE;
+}
+
+static const char *k_shares_tangent_3b6e0824c6_stage3(const og_tile *tile) {
+    const ptrdiff_t rows = tile->rows;
+    OG_SLOT(6);
+    OG_SLOT(8);
+    const og_float64 v26 = og_splat_float64(1.0);
+    const double *p6 = OG_AT(const double, 6, 0);
+    double *p8 = OG_AT(double, 8, 0);
+    OG_EACH_LIGHT(0, rows,
+        const og_float64 v27 = og_load_float64(p6 + i, lanes);
+        const og_float64 v28 = v26 / v27;
+        og_store_float64(p8 + i, v28, lanes);
+    )
+    return OG_DONE;
+}
+
+static const char *k_shares_tangent_3b6e0824c6_stage4(const og_tile *tile) {
+    const ptrdiff_t rows = tile->rows, length = tile->length;
+    OG_SLOT(1);
+    OG_SLOT(7);
+    OG_SLOT(8);
+    OG_SLOT(9);
+    OG_SLOT(10);
+    for (ptrdiff_t group = 0; group < rows; group += OG_LANES) {
+        const ptrdiff_t last = group + OG_LANES < rows ? group + OG_LANES : rows;
+        og_sum_float64_part part0_held[OG_LANES];
+        for (ptrdiff_t row = group; row < last; row++) {
+            const double *p1 = OG_AT(const double, 1, row);
+            const double *p7 = OG_AT(const double, 7, row);
+            double *p10 = OG_AT(double, 10, row);
+            const og_float64 v28 = og_splat_float64(*OG_AT(double, 8, row));
+            og_sum_float64 total0 = og_sum_float64_start();
+            og_sum_float64_part part0 = og_sum_float64_identity();
+            for (ptrdiff_t block = 0; block < length; block += OG_BLOCK) {
+                const ptrdiff_t end = block + OG_BLOCK < length ? block + OG_BLOCK : length;
+                OG_EACH_LIGHT(block, end,
+                    const og_float64 v29 = og_load_float64(p1 + i, lanes);
+                    const og_float64 v24 = og_load_float64(p7 + i, lanes);
+                    const og_float64 v30 = -v29;
+                    const og_float64 v31 = v24 * v28;
+                    const og_float64 v32 = v31 * v30;
+                    const og_float64 v33 = v32 * v24;
+                    part0 = og_sum_float64_add(part0, v33, lanes);
+                    og_store_float64(p10 + i, v31, lanes);
+                )
+                if (length <= OG_BLOCK) break;
+                og_sum_float64_merge(&total0, part0);
+                part0 = og_sum_float64_identity();
+            }
+            part0_held[row - group] = length > OG_BLOCK ? og_sum_float64_lanes(total0) : part0;
+        }
+        og_sum_float64_finish_rows(tile, OG_AT(double, 9, group), part0_held, last - group);
+    }
+    return OG_DONE;
+}
+
+static const char *k_shares_tangent_3b6e0824c6_stage5(const og_tile *tile) {
+    const ptrdiff_t rows = tile->rows, length = tile->length;
+    OG_SLOT(1);
+    OG_SLOT(2);
+    OG_SLOT(7);
+    OG_SLOT(9);
+    OG_SLOT(10);
+    OG_STREAMS(2);
+    for (ptrdiff_t row = 0; row < rows; row++) {
+        const double *p1 = OG_AT(const double, 1, row);
+        double *p2 = OG_AT(double, 2, row);
+        const double *p7 = OG_AT(const double, 7, row);
+        const double *p10 = OG_AT(const double, 10, row);
+        const og_float64 v34 = og_splat_float64(*OG_AT(double, 9, row));
+        OG_EACH_LIGHT(0, length,
+            const og_float64 v29 = og_load_float64(p1 + i, lanes);
+            const og_float64 v31 = og_load_float64(p10 + i, lanes);
+            const og_float64 v24 = og_load_float64(p7 + i, lanes);
+            const og_float64 v35 = v29 + v34;
+            const og_float64 v36 = v31 * v35;
+            const og_float64 v37 = v36 * v24;
+            OG_RESULT(float64, 2, v37);
+        )
+    }
+    return OG_DONE;
+}
+
+static const char *k_shares_tangent_3b6e0824c6_columns0(const og_tile *tile) {
+    const ptrdiff_t rows = tile->rows, length = tile->length;
+    OG_SLOT(0);
+    OG_SLOT(3);
+    OG_AHEAD(0);
+    for (ptrdiff_t block = 0; block < rows; block += OG_BLOCK) {
+        const ptrdiff_t end = block + OG_BLOCK < rows ? block + OG_BLOCK : rows;
+        og_max_float64_columns total0;
+        og_max_float64_start_columns(&total0, end - block, length);
+        for (ptrdiff_t position = 0; position < length; position++) {
+            const double *p0 = OG_AT(const double, 0, position);
+            og_max_float64_part *part0 = og_max_float64_line(&total0, position);
+            OG_EACH_LIGHT(block, end,
+                const og_float64 v0 = og_load_float64(p0 + i, lanes);
+                part0[k] = og_max_float64_add(part0[k], v0, OG_LANES);
+                OG_PREFETCH(double, 0, position);
+            )
+        }
+        og_max_float64_finish_columns(&total0, OG_AT(double, 3, 0) + block);
+    }
+    return OG_DONE;
+}
+
+static const char *k_shares_tangent_3b6e0824c6_columns2(const og_tile *tile) {
+    const ptrdiff_t rows = tile->rows, length = tile->length;
+    OG_SLOT(0);
+    OG_SLOT(4);
+    OG_SLOT(5);
+    OG_SLOT(6);
+    OG_SLOT(7);
+    OG_AHEAD(0);
+    const og_float64 v20 = og_splat_float64(0.5);
+    og_float64 v23_held[OG_BLOCK_VECTORS];
+    for (ptrdiff_t block = 0; block < rows; block += OG_BLOCK) {
+        const ptrdiff_t end = block + OG_BLOCK < rows ? block + OG_BLOCK : rows;
+        og_sum_float64_columns total0;
+        og_sum_float64_start_columns(&total0, end - block, length);
+        for (ptrdiff_t position = 0; position < length; position++) {
+            const double *p0 = OG_AT(const double, 0, position);
+            const double *p4 = OG_AT(const double, 4, 0);
+            const double *p5 = OG_AT(const double, 5, 0);
+            double *p7 = OG_AT(double, 7, position);
+            og_sum_float64_part *part0 = og_sum_float64_line(&total0, position);
+            OG_EACH_VECTOR(block, end,
+                const og_float64 v0 = og_load_float64(p0 + i, lanes);
+                const og_float64 v17 = og_load_float64(p4 + i, lanes);
+                const og_float64 v21 = v0 - v17;
+                const og_float64 v22 = v20 * v21;
+                const og_float64 v23 = og_exp_float64(v22);
+                v23_held[k] = v23;
+                OG_PREFETCH(double, 0, position);
+            )
+            OG_EACH_LIGHT(block, end,
+                const og_float64 v23 = v23_held[k];
+                const og_float64 v19 = og_load_float64(p5 + i, lanes);
+                const og_float64 v24 = v23 * v19;
+                const og_float64 v25 = v24 * v24;
+                part0[k] = og_sum_float64_add(part0[k], v25, OG_LANES);
+                og_store_float64(p7 + i, v24, lanes);
+            )
+        }
+        og_sum_float64_finish_columns(&total0, OG_AT(double, 6, 0) + block);
+    }
+    return OG_DONE;
+}
+
+static const char *k_shares_tangent_3b6e0824c6_columns4(const og_tile *tile) {
+    const ptrdiff_t rows = tile->rows, length = tile->length;
+    OG_SLOT(1);
+    OG_SLOT(7);
+    OG_SLOT(8);
+    OG_SLOT(9);
+    OG_SLOT(10);
+    OG_AHEAD(1);
+    for (ptrdiff_t block = 0; block < rows; block += OG_BLOCK) {
+        const ptrdiff_t end = block + OG_BLOCK < rows ? block + OG_BLOCK : rows;
+        og_sum_float64_columns total0;
+        og_sum_float64_start_columns(&total0, end - block, length);
+        for (ptrdiff_t position = 0; position < length; position++) {
+            const double *p1 = OG_AT(const double, 1, position);
+            const double *p7 = OG_AT(const double, 7, position);
+            const double *p8 = OG_AT(const double, 8, 0);
+            double *p10 = OG_AT(double, 10, position);
+            og_sum_float64_part *part0 = og_sum_float64_line(&total0, position);
+            OG_EACH_LIGHT(block, end,
+                const og_float64 v29 = og_load_float64(p1 + i, lanes);
+                const og_float64 v24 = og_load_float64(p7 + i, lanes);
+                const og_float64 v28 = og_load_float64(p8 + i, lanes);
+                const og_float64 v30 = -v29;
+                const og_float64 v31 = v24 * v28;
+                const og_float64 v32 = v31 * v30;
+                const og_float64 v33 = v32 * v24;
+                part0[k] = og_sum_float64_add(part0[k], v33, OG_LANES);
+                og_store_float64(p10 + i, v31, lanes);
+                OG_PREFETCH(double, 1, position);
+            )
+        }
+        og_sum_float64_finish_columns(&total0, OG_AT(double, 9, 0) + block);
+    }
+    return OG_DONE;
+}
+
+static const char *k_shares_tangent_3b6e0824c6_columns5(const og_tile *tile) {
+    const ptrdiff_t rows = tile->rows, length = tile->length;
+    OG_SLOT(1);
+    OG_SLOT(2);
+    OG_SLOT(7);
+    OG_SLOT(9);
+    OG_SLOT(10);
+    OG_STREAMS(2);
+    OG_AHEAD(1);
+    OG_AHEAD(2);
+    for (ptrdiff_t position = 0; position < length; position++) {
+        const double *p1 = OG_AT(const double, 1, position);
+        double *p2 = OG_AT(double, 2, position);
+        const double *p7 = OG_AT(const double, 7, position);
+        const double *p9 = OG_AT(const double, 9, 0);
+        const double *p10 = OG_AT(const double, 10, position);
+        OG_EACH_LIGHT(0, rows,
+            const og_float64 v29 = og_load_float64(p1 + i, lanes);
+            const og_float64 v34 = og_load_float64(p9 + i, lanes);
+            const og_float64 v31 = og_load_float64(p10 + i, lanes);
+            const og_float64 v24 = og_load_float64(p7 + i, lanes);
+            const og_float64 v35 = v29 + v34;
+            const og_float64 v36 = v31 * v35;
+            const og_float64 v37 = v36 * v24;
+            OG_RESULT(float64, 2, v37);
+            OG_PREFETCH(double, 1, position);
+            OG_PREFETCH(double, 2, position);
+        )
+    }
+    return OG_DONE;
+}
+
+const og_kernel OG_EXPORT(k_shares_tangent_3b6e0824c6) = {
+    .cost = 72,
+    .slot_count = 11,
+    .slots = (const og_slot[]){
+        {OG_FLOAT64, OG_INPUT, 1, OG_NO_TOTAL, 0},
+        {OG_FLOAT64, OG_INPUT, 1, OG_NO_TOTAL, 0},
+        {OG_FLOAT64, OG_OUTPUT, 1, OG_NO_TOTAL, 0},
+        {OG_FLOAT64, OG_WORK, 0, OG_MAX, 0},
+        {OG_FLOAT64, OG_WORK, 0, OG_NO_TOTAL, 1},
+        {OG_FLOAT64, OG_WORK, 0, OG_NO_TOTAL, 1},
+        {OG_FLOAT64, OG_WORK, 0, OG_SUM, 2},
+        {OG_FLOAT64, OG_WORK, 1, OG_NO_TOTAL, 2},
+        {OG_FLOAT64, OG_WORK, 0, OG_NO_TOTAL, 3},
+        {OG_FLOAT64, OG_WORK, 0, OG_SUM, 4},
+        {OG_FLOAT64, OG_WORK, 1, OG_NO_TOTAL, 4},
+    },
+    .stage_count = 6,
+    .stages = (const og_stage[]){
+        {k_shares_tangent_3b6e0824c6_stage0, OG_SWEEP, k_shares_tangent_3b6e0824c6_columns0},
+        {k_shares_tangent_3b6e0824c6_stage1, OG_MAP},
+        {k_shares_tangent_3b6e0824c6_stage2, OG_KEEPING_SWEEP, k_shares_tangent_3b6e0824c6_columns2},
+        {k_shares_tangent_3b6e0824c6_stage3, OG_MAP},
+        {k_shares_tangent_3b6e0824c6_stage4, OG_KEEPING_SWEEP, k_shares_tangent_3b6e0824c6_columns4},
+        {k_shares_tangent_3b6e0824c6_stage5, OG_SWEEP, k_shares_tangent_3b6e0824c6_columns5},
+
+    },
+};

@@ -20,6 +20,22 @@
         __asm__("" : "+r"(holds), "+r"(taken), "+r"(other));  \
         holds ? taken : other;                                \
     })
+#if defined(__x86_64__)
+#define OG_IN_VECTOR_REGISTER(value) __asm__("" : "+x"(value))
+#else
+#define OG_IN_VECTOR_REGISTER(value)
+#endif
+/* The same for floats, by a mask in their own registers. `truth` is -1 or 0. */
+#define OG_CHOOSE(name, T, Bits)                                                         \
+    OG_INLINE T og_choose_##name(int truth, T yes, T no) {                               \
+        typedef T floats __attribute__((vector_size(16)));                               \
+        typedef Bits bits __attribute__((vector_size(16)));                              \
+        bits mask = {truth};                                                             \
+        OG_IN_VECTOR_REGISTER(mask);                                                     \
+        return ((floats)((mask & (bits)(floats){yes}) | (~mask & (bits)(floats){no})))[0]; \
+    }
+OG_CHOOSE(float32, float, int32_t)
+OG_CHOOSE(float64, double, int64_t)
 #define OG_LEAVE(result) do { outcome = (result); goto done; } while (0)
 
 /* The steps of loops between two checks of whether the call should end. */

@@ -104,16 +104,31 @@
     typedef struct {                                                                              \
         og_##name lines[OG_WINDOW];                                                               \
     } og_lines_##name;                                                                            \
+    OG_INLINE void og_look_##name(og_window *window, og_lines_##name *own, const T *data,         \
+                                  int64_t step, int64_t first, int64_t count, int is_down, int lanes) { \
+        window->first = first, window->onward = is_down ? -OG_WINDOW : OG_WINDOW;                 \
+        og_lines_of_##name((T *)own, OG_LANES, data + first, step, count, lanes);                 \
+    }                                                                                             \
+    OG_INLINE og_##name og_line_##name(og_window *window, og_lines_##name *own, const T *data,    \
+                                       int64_t step, int64_t offset) {                            \
+        OG_FETCH_WINDOW(T, window, data, step, offset);                                           \
+        return own->lines[offset - window->first];                                                \
+    }                                                                                             \
     OG_INLINE og_##name og_seen_##name(og_window *window, og_lines_##name *own, const T *data,    \
                                        int64_t step, int64_t offset, int64_t size, int lanes) {   \
         if (OG_UNLIKELY(!og_within(offset - window->first, OG_WINDOW))) {                         \
-            window->onward = offset < window->first ? -OG_WINDOW : OG_WINDOW;                     \
-            const int64_t first = window->first = offset & -OG_WINDOW;                            \
+            const int64_t first = offset & -OG_WINDOW;                                            \
             const int64_t count = size - first < OG_WINDOW ? size - first : OG_WINDOW;            \
-            og_lines_of_##name((T *)own, OG_LANES, data + first, step, count, lanes);             \
+            og_look_##name(window, own, data, step, first, count, offset < window->first, lanes); \
         }                                                                                         \
-        OG_FETCH_WINDOW(T, window, data, step, offset);                                           \
-        return own->lines[offset - window->first];                                                \
+        return og_line_##name(window, own, data, step, offset);                                   \
+    }                                                                                             \
+    /* One of the `count` lines that a stretch of steps sets, from the window's first on. */      \
+    OG_INLINE void og_set_line_##name(og_window *window, og_lines_##name *own, T *data, int64_t step, \
+                                      int64_t offset, og_##name value, int64_t count, int adds) { \
+        if (!window->streams) OG_FETCH_WINDOW(T, window, data, step, offset);                     \
+        own->lines[offset - window->first] = value;                                               \
+        window->held = UINT64_MAX >> (OG_WINDOW - count), window->adds = adds;                    \
     }                                                                                             \
     OG_INLINE void og_flush_##name(og_window *window, og_lines_##name *own, T *data, int64_t step, \
                                    int lanes) {                                                   \
@@ -150,9 +165,11 @@
 #define OG_TEXT(word) OG_TEXT_(word)
 #define OG_TEXT_(word) #word
 #define OG_TRANSPOSING(name, T)                                                                   \
+    /* Swaps blocks down to 16 bytes, and then zips within those: one instruction each. */        \
     OG_INLINE void og_transpose_##name(og_##name *square) {                                       \
+        enum { part = 16 / sizeof(T) < OG_LANES ? 16 / sizeof(T) : OG_LANES };                    \
         const og_bits_##name j = OG_COUNTING(name);                                               \
-        OG_UNROLLED for (int half = OG_LANES / 2; half; half /= 2) {                              \
+        OG_UNROLLED for (int half = OG_LANES / 2; half >= part; half /= 2) {                      \
             const og_bits_##name bit = OG_SMALL(name, half), other = ((j & bit) != 0) & OG_LANES; \
             OG_UNROLLED for (int at = 0; at < OG_LANES; at++) {                                   \
                 if (at & half) continue;                                                          \
@@ -161,6 +178,22 @@
                 square[at + half] = OG_SHUFFLED(name, a, b, j | bit | other);                     \
             }                                                                                     \
         }                                                                                         \
+        const og_bits_##name zip = j - j % part + j % part / 2 + j % 2 * OG_LANES;                \
+        OG_UNROLLED for (int round = 1; round < part; round *= 2) {                               \
+            og_##name old[OG_LANES];                                                              \
+            OG_UNROLLED for (int at = 0; at < OG_LANES; at++) old[at] = square[at];               \
+            OG_UNROLLED for (int at = 0; at < OG_LANES; at++) {                                   \
+                const int a = at - at % part + at % part / 2;                                     \
+                square[at] = OG_SHUFFLED(name, old[a], old[a + part / 2],                         \
+                                         zip + OG_SMALL(name, at % 2 * part / 2));                \
+            }                                                                                     \
+        }                                                                                         \
+    }                                                                                             \
+    OG_INLINE void og_turn_##name(T *to, int64_t pitch, const T *from, int64_t step) {            \
+        og_##name square[OG_LANES];                                                               \
+        OG_EACH(j, OG_LANES) square[j] = og_load_##name(from + j * step, OG_LANES);               \
+        og_transpose_##name(square);                                                              \
+        OG_EACH(j, OG_LANES) og_store_##name(to + j * pitch, square[j], OG_LANES);                \
     }                                                                                             \
     /* Makes `count` lines, `pitch` elements apart. Idle lanes repeat the first. */               \
     void og_lines_of_##name(T *lines, int64_t pitch, const T *from, int64_t step,      \
@@ -168,6 +201,9 @@
         og_fetch_slices(from, step * sizeof(T));                                                  \
         if (OG_IS_PACKED(T, step, count, lanes))                                                  \
             OG_FOR_SHORTEST(count, og_unpack_##name(lines, pitch, from, size))                    \
+        if (pitch == OG_LANES && lanes == OG_LANES)                                               \
+            for (; count >= OG_LANES; count -= OG_LANES, from += OG_LANES, lines += OG_LANES * OG_LANES) \
+                og_turn_##name(lines, OG_LANES, from, step);                                      \
         og_##name square[OG_LANES];                                                               \
         for (; count > 0; count -= OG_LANES, from += OG_LANES, lines += OG_LANES * pitch) {       \
             if (count < 3 || step == 0 || lanes < OG_LANES || (count < OG_LANES && !OG_HAS_MASKS(T))) { \
@@ -190,6 +226,15 @@
         if (!streams) og_fetch_slices(to, step * sizeof(T));                                      \
         if (OG_IS_PACKED(T, step, __builtin_ctzll(~held | 1024), lanes) && !(held >> step))       \
             OG_FOR_SHORTEST(step, og_repack_##name(to, lines, size, adds, streams))               \
+        if (!~held && lanes == OG_LANES && !adds) {                                               \
+            OG_ALIGNED T rows[OG_LANES][OG_WINDOW];                                               \
+            for (int at = 0; at < OG_WINDOW; at += OG_LANES)                                      \
+                og_turn_##name(rows[0] + at, OG_WINDOW, lines + at * OG_LANES, OG_LANES);         \
+            for (int j = 0; j < OG_LANES; j++)                                                    \
+                OG_UNROLLED for (int at = 0; at < OG_WINDOW; at += OG_LANES)                      \
+                    og_stream_##name(to + j * step + at, og_load_##name(rows[j] + at, OG_LANES), OG_LANES, streams); \
+            return;                                                                               \
+        }                                                                                         \
         og_##name square[OG_LANES];                                                               \
         while (held) {                                                                            \
             const int at = __builtin_ctzll(held), run = __builtin_ctzll(~(held >> at) | 1 << OG_LANES); \
@@ -243,6 +288,19 @@ typedef struct {
 #define OG_FETCH_WINDOW(T, window, data, step, offset)                                          \
     __builtin_prefetch(OG_MOVED(T, data, (window)->onward + ((offset) & (OG_LANES - 1)) * (step) + \
                                              ((offset) & -OG_LANES)), 0, 2)
+
+/* Runs the statements for stretches of a loop, from `block` up to `end`, that each fit a window. */
+#define OG_IN_WINDOWS(first, last, is_reversed, ...)                                      \
+    for (int64_t low = (first), high = (last); low < high;) {                             \
+        const int64_t start = ((is_reversed) ? high - 1 : low) & -OG_WINDOW;              \
+        const int64_t block = start < low ? low : start;                                  \
+        const int64_t end = high - start < OG_WINDOW ? high : start + OG_WINDOW;          \
+        __VA_ARGS__                                                                       \
+        if (is_reversed) high = block;                                                    \
+        else low = end;                                                                   \
+        fuel -= OG_WINDOW;                                                                \
+        OG_STEP                                                                           \
+    }
 
 /* Prefetches later slices, if they are short. Transposing them otherwise waits for memory. */
 OG_INLINE void og_fetch_slices(const void *data, int64_t step) {

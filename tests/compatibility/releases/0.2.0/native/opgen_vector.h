@@ -169,7 +169,7 @@ OG_INLINE int og_any(og_bool c) {
     __asm__("vmaskmovps %1, %2, %0" : "+m"(*(og_##name *)(to))  \
             : "x"(value), "x"(OG_CAST(bits_##name, mask)))
 #endif
-/* With AVX2, AMD's processors take some forty cycles for a masked store, so it goes in pieces. */
+/* A masked store of AVX2 is slow on AMD's processors, so a partial vector goes in pieces. */
 #if OG_BYTES == 32 && !defined(__SANITIZE_ADDRESS__)
 #define OG_STORE_FIRST(name, T, to, value, lanes)                                           \
     ({                                                                                      \

@@ -23,9 +23,9 @@ extern const og_kernel k_log_factorial_f65796ce1f_baseline;
 extern const og_kernel k_quantize_7308680182_baseline;
 extern const og_kernel k_quantize_backward_ed920b73f7_baseline;
 extern const og_kernel k_quantize_tangent_c84cf8896d_baseline;
-extern const og_kernel k_recur_ef6793587a_baseline;
-extern const og_kernel k_recur_5708e6cc12_baseline;
-extern const og_kernel k_recur_fe45175e56_baseline;
+extern const og_kernel k_recur_8144a36443_baseline;
+extern const og_kernel k_recur_d004b27bf2_baseline;
+extern const og_kernel k_recur_99e920088a_baseline;
 extern const og_kernel k_shares_65e58415b3_baseline;
 extern const og_kernel k_shares_backward_a0b60169e3_baseline;
 extern const og_kernel k_shares_slopes_5c4b8084ad_baseline;
@@ -41,7 +41,7 @@ extern const og_kernel k_summary_backward_798f24fb1e_baseline;
 extern const og_kernel k_summary_slopes_0f97133689_baseline;
 extern const og_kernel k_summary_tangent_81e57af977_baseline;
 extern const og_kernel k_turn_93cd8507eb_baseline;
-extern const og_kernel k_weighted_bins_19607fce05_baseline;
+extern const og_kernel k_weighted_bins_d51898951d_baseline;
 extern const og_kernel k_wrapped_total_954661e1fc_baseline;
 extern const og_kernel k_gudermannian_7bc02bb933;
 extern const og_kernel k_moving_sum_411246addd;
@@ -117,14 +117,14 @@ const og_entry opgen_kernels[] = {
     {"k_quantize_tangent_c84cf8896d", {
         [OG_BASELINE] = &k_quantize_tangent_c84cf8896d_baseline,
     }},
-    {"k_recur_ef6793587a", {
-        [OG_BASELINE] = &k_recur_ef6793587a_baseline,
+    {"k_recur_8144a36443", {
+        [OG_BASELINE] = &k_recur_8144a36443_baseline,
     }},
-    {"k_recur_5708e6cc12", {
-        [OG_BASELINE] = &k_recur_5708e6cc12_baseline,
+    {"k_recur_d004b27bf2", {
+        [OG_BASELINE] = &k_recur_d004b27bf2_baseline,
     }},
-    {"k_recur_fe45175e56", {
-        [OG_BASELINE] = &k_recur_fe45175e56_baseline,
+    {"k_recur_99e920088a", {
+        [OG_BASELINE] = &k_recur_99e920088a_baseline,
     }},
     {"k_shares_65e58415b3", {
         [OG_BASELINE] = &k_shares_65e58415b3_baseline,
@@ -171,8 +171,8 @@ const og_entry opgen_kernels[] = {
     {"k_turn_93cd8507eb", {
         [OG_BASELINE] = &k_turn_93cd8507eb_baseline,
     }},
-    {"k_weighted_bins_19607fce05", {
-        [OG_BASELINE] = &k_weighted_bins_19607fce05_baseline,
+    {"k_weighted_bins_d51898951d", {
+        [OG_BASELINE] = &k_weighted_bins_d51898951d_baseline,
     }},
     {"k_wrapped_total_954661e1fc", {
         [OG_BASELINE] = &k_wrapped_total_954661e1fc_baseline,

@@ -300,11 +300,16 @@ def arrays1_recur(f: Any, scalars: Any, b0: Any, b1: Any) -> Any:
     @f.loop(np.int64(scalars[0]), changes=[b1], at_once=True)
     def _(i0):
         f.store(b1, [i0], np.float64(0.0))
-    @f.loop(np.int64(scalars[0]), changes=[b1])
+    b2 = f.new(np.float64)
+    f.store(b2, [], np.float64(0.0))
+    @f.loop(np.int64(scalars[0]), changes=[b1, b2])
     def _(i1):
-        v6 = f.apply(np.add, np.float64(1.0), f.load(b1, [f.apply(np.subtract, i1, np.int64(1))]))
-        v8 = f.apply(np.multiply, f.load(b0, [i1]), f.where(f.apply(np.greater, i1, np.int64(0)), v6, np.float64(1.0)))
+        b3 = f.new(np.float64)
+        v6 = f.where(f.apply(np.greater, i1, np.int64(0)), f.apply(np.add, np.float64(1.0), f.load(b2, [])), np.float64(1.0))
+        f.store(b3, [], f.apply(np.multiply, f.load(b0, [i1]), v6))
+        v8 = f.load(b3, [])
         f.store(b1, [i1], v8)
+        f.store(b2, [], v8)
 
 
 def backward_scalars0_recur(
@@ -321,44 +326,38 @@ def backward_scalars0_recur(
 
 @rt.no_type_check
 def backward_arrays1_recur(f: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: Any) -> Any:
-    b4 = f.new(np.float64, np.int64(scalars[0]))
+    b4 = f.new(np.float64)
     b5 = f.new(np.float64, np.int64(scalars[0]))
-    @f.loop(np.int64(scalars[0]), changes=[b5], at_once=True)
+    f.store(b4, [], np.float64(0.0))
+    b6 = f.new(np.float64)
+    @f.loop(np.int64(scalars[0]), changes=[b4, b5])
     def _(i0):
-        f.store(b5, [i0], f.load(b2, [i0]))
-    b6 = f.new(np.float64, np.int64(scalars[0]))
-    @f.loop(np.int64(scalars[0]), changes=[b4], at_once=True)
-    def _(i2):
-        f.store(b4, [i2], np.float64(0.0))
-    @f.loop(np.int64(scalars[0]), changes=[b4, b6])
-    def _(i3):
-        f.store(b6, [i3], f.load(b4, [i3]))
-        v9 = f.apply(np.add, np.float64(1.0), f.load(b4, [f.apply(np.subtract, i3, np.int64(1))]))
-        v11 = f.apply(np.multiply, f.load(b0, [i3]), f.where(f.apply(np.greater, i3, np.int64(0)), v9, np.float64(1.0)))
-        f.store(b4, [i3], v11)
-    @f.loop(np.int64(scalars[0]), changes=[b4, b3, b5], backward=True)
-    def _(i12):
         b7 = f.new(np.float64)
-        f.store(b4, [i12], f.load(b6, [i12]))
-        f.store(b7, [], f.load(b5, [i12]))
+        v1 = f.load(b4, [])
+        f.store(b5, [i0], v1)
+        v5 = f.where(f.apply(np.greater, i0, np.int64(0)), f.apply(np.add, np.float64(1.0), v1), np.float64(1.0))
+        f.store(b7, [], f.apply(np.multiply, f.load(b0, [i0]), v5))
+        f.store(b4, [], f.load(b7, []))
+    f.store(b6, [], np.float64(0.0))
+    @f.loop(np.int64(scalars[0]), changes=[b4, b3, b6], backward=True)
+    def _(i8):
         b8 = f.new(np.float64)
-        f.store(b5, [i12], np.float64(0.0))
-        v15 = f.apply(np.greater, i12, np.int64(0))
-        v16 = f.load(b7, [])
-        v17 = f.apply(rt.is_nonzero, v16)
-        v20 = f.apply(np.add, np.float64(1.0), f.load(b4, [f.apply(np.add, i12, np.int64(-1))]))
-        v23 = f.where(v17, f.apply(np.multiply, v16, f.where(v15, v20, np.float64(1.0))), np.float64(0.0))
-        f.store(b8, [], v23)
+        f.store(b4, [], f.load(b5, [i8]))
+        b9 = f.new(np.float64)
+        f.store(b8, [], f.apply(np.add, f.load(b2, [i8]), f.load(b6, [])))
+        v13 = f.apply(np.greater, i8, np.int64(0))
+        v16 = f.where(v13, f.apply(np.add, np.float64(1.0), f.load(b4, [])), np.float64(1.0))
+        v17 = f.load(b8, [])
+        v18 = f.apply(rt.is_nonzero, v17)
+        f.store(b9, [], f.where(v18, f.apply(np.multiply, v17, v16), np.float64(0.0)))
         @f.when(np.bool_(scalars[1]))
         def _():
-            f.add(b3, [i12], f.load(b8, []))
+            f.add(b3, [i8], f.load(b9, []))
         @f.unless(np.bool_(scalars[1]))
         def _():
-            f.store(b3, [i12], f.load(b8, []))
-        v26 = f.apply(np.subtract, i12, np.int64(1))
-        @f.when(f.apply(np.greater, v26, np.int64(-1)))
-        def _():
-            f.add(b5, [v26], v16, f.load(b0, [i12]), where=f.apply(np.logical_and, v17, v15))
+            f.store(b3, [i8], f.load(b9, []))
+        v26 = f.where(f.apply(np.logical_and, v18, v13), f.apply(np.multiply, v17, f.load(b0, [i8])), np.float64(0.0))
+        f.store(b6, [], v26)
 
 
 def tangent_scalars0_recur(
@@ -373,20 +372,27 @@ def tangent_scalars0_recur(
 
 @rt.no_type_check
 def tangent_arrays1_recur(f: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b3: Any, b4: Any) -> Any:
-    b5 = f.new(np.float64, np.int64(scalars[0]))
-    @f.loop(np.int64(scalars[0]), changes=[b5, b4], at_once=True)
+    b5 = f.new(np.float64)
+    b6 = f.new(np.float64)
+    @f.loop(np.int64(scalars[0]), changes=[b4], at_once=True)
     def _(i0):
         f.store(b4, [i0], np.float64(0.0))
-        f.store(b5, [i0], np.float64(0.0))
-    @f.loop(np.int64(scalars[0]), changes=[b5, b4])
+    f.store(b5, [], np.float64(0.0))
+    f.store(b6, [], np.float64(0.0))
+    @f.loop(np.int64(scalars[0]), changes=[b6, b4, b5])
     def _(i1):
+        b7 = f.new(np.float64)
+        b8 = f.new(np.float64)
         v2 = f.load(b0, [i1])
         v3 = f.apply(np.greater, i1, np.int64(0))
-        v5 = f.apply(np.subtract, i1, np.int64(1))
-        v8 = f.where(v3, f.apply(np.add, np.float64(1.0), f.load(b5, [v5])), np.float64(1.0))
-        v13 = f.apply(np.add, f.apply(np.multiply, f.load(b2, [i1]), v8), f.apply(np.multiply, f.where(v3, f.load(b4, [v5]), np.float64(0.0)), v2))
-        f.store(b4, [i1], v13)
-        f.store(b5, [i1], f.apply(np.multiply, v2, v8))
+        v7 = f.where(v3, f.apply(np.add, np.float64(1.0), f.load(b6, [])), np.float64(1.0))
+        v12 = f.apply(np.add, f.apply(np.multiply, f.load(b2, [i1]), v7), f.apply(np.multiply, f.where(v3, f.load(b5, []), np.float64(0.0)), v2))
+        f.store(b7, [], v12)
+        f.store(b8, [], f.apply(np.multiply, v2, v7))
+        v14 = f.load(b7, [])
+        f.store(b4, [i1], v14)
+        f.store(b5, [], v14)
+        f.store(b6, [], f.load(b8, []))
 
 
 # loops.yaml
@@ -730,7 +736,7 @@ def backward_scalars0_weighted_bins(
 ) -> Any:
     t0 = rt.whole(n // 2, "int64")
     t1 = rt.whole(n, "int64")
-    return (x_is_summed, t1, t0)
+    return (t1, t0, x_is_summed)
 
 
 @rt.no_type_check
@@ -745,36 +751,44 @@ def backward_arrays1_weighted_bins(
     b5: Any,
     b6: Any,
 ) -> Any:
-    @f.when(f.apply(np.logical_not, np.bool_(scalars[0])))
-    def _():
-        @f.loop(np.int64(scalars[1]), changes=[b5], at_once=True)
-        def _(i1):
-            f.store(b5, [i1], np.float64(0.0))
-    @f.loop(np.int64(scalars[2]), changes=[b5], at_once=True)
-    def _(i2):
-        b7 = f.new(np.float64, np.int64(scalars[1]))
-        b8 = f.new(np.float64)
-        @f.loop(np.int64(scalars[1]), changes=[b7], at_once=True)
-        def _(i3):
-            f.store(b7, [i3], np.float64(0.0))
-        v4 = f.load(b1, [i2])
-        v7 = f.where(f.apply(np.less, v4, np.int64(0)), f.apply(np.add, v4, np.int64(3)), v4)
-        f.add(b7, [i2], f.load(b3, [v7]), f.load(b4, [i2]))
-        f.store(b8, [], np.float64(0.0))
-        @f.loop(np.int64(scalars[1]), changes=[b5, b7, b8], backward=True)
-        def _(i10):
-            b9 = f.new(np.float64)
-            f.store(b9, [], f.load(b8, []))
-            v12 = f.load(b7, [i10])
-            f.add(b8, [], v12)
-            v13 = f.load(b0, [i10])
-            v17 = f.load(b9, [])
-            v19 = f.apply(np.logical_or, f.apply(rt.is_nonzero, v17), f.apply(rt.is_nonzero, v12))
-            v20 = f.apply(np.add, v17, v12)
-            v23 = f.where(v19, f.apply(np.multiply, v20, f.apply(np.absolute, v13)), np.float64(0.0))
-            v24 = f.apply(np.multiply, f.apply(np.multiply, v20, v13), f.apply(np.sign, v13))
-            f.add(b5, [i10], f.apply(np.add, v23, f.where(v19, v24, np.float64(0.0))))
-            f.store(b7, [i10], np.float64(0.0))
+    b7 = f.new(np.float64, np.int64(scalars[0]))
+    @f.loop(np.int64(scalars[0]), changes=[b7], at_once=True)
+    def _(i0):
+        f.store(b7, [i0], np.float64(0.0))
+    @f.loop(np.int64(scalars[1]), changes=[b7], at_once=True)
+    def _(i1):
+        b8 = f.new(np.float64, np.int64(scalars[0]))
+        b9 = f.new(np.float64)
+        @f.loop(np.int64(scalars[0]), changes=[b8], at_once=True)
+        def _(i2):
+            f.store(b8, [i2], np.float64(0.0))
+        v3 = f.load(b1, [i1])
+        v6 = f.where(f.apply(np.less, v3, np.int64(0)), f.apply(np.add, v3, np.int64(3)), v3)
+        f.add(b8, [i1], f.load(b3, [v6]), f.load(b4, [i1]))
+        f.store(b9, [], np.float64(0.0))
+        @f.loop(np.int64(scalars[0]), changes=[b7, b8, b9], backward=True)
+        def _(i9):
+            b10 = f.new(np.float64)
+            f.store(b10, [], f.load(b9, []))
+            v11 = f.load(b8, [i9])
+            f.add(b7, [i9], f.apply(np.add, f.load(b10, []), v11))
+            f.add(b9, [], v11)
+            f.store(b8, [i9], np.float64(0.0))
+    @f.loop(np.int64(scalars[0]), changes=[b5], at_once=True)
+    def _(i14):
+        b11 = f.new(np.float64)
+        v15 = f.load(b0, [i14])
+        v18 = f.load(b7, [i14])
+        v19 = f.apply(rt.is_nonzero, v18)
+        v22 = f.where(v19, f.apply(np.multiply, v18, f.apply(np.absolute, v15)), np.float64(0.0))
+        v23 = f.apply(np.multiply, f.apply(np.multiply, v18, v15), f.apply(np.sign, v15))
+        f.store(b11, [], f.apply(np.add, v22, f.where(v19, v23, np.float64(0.0))))
+        @f.when(np.bool_(scalars[2]))
+        def _():
+            f.add(b5, [i14], f.load(b11, []))
+        @f.unless(np.bool_(scalars[2]))
+        def _():
+            f.store(b5, [i14], f.load(b11, []))
 
 
 def tangent_scalars0_weighted_bins(
@@ -819,8 +833,8 @@ def tangent_arrays1_weighted_bins(
         @f.loop(np.int64(scalars[1]), changes=[b8, b9])
         def _(i2):
             v3 = f.load(b0, [i2])
-            v6 = f.load(b3, [i2])
-            v10 = f.apply(np.add, f.apply(np.multiply, v6, f.apply(np.absolute, v3)), f.apply(np.multiply, f.apply(np.multiply, v6, f.apply(np.sign, v3)), v3))
+            v5 = f.load(b3, [i2])
+            v10 = f.apply(np.add, f.apply(np.multiply, v5, f.apply(np.absolute, v3)), f.apply(np.multiply, f.apply(np.multiply, v5, f.apply(np.sign, v3)), v3))
             f.store(b8, [i2], f.apply(np.add, f.load(b9, []), v10))
             f.add(b9, [], v10)
         v15 = f.load(b1, [i0])

@@ -795,111 +795,101 @@ def backward_numpy0_recur(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, 
     v7 = v4 < np.int64(4)
     if v7:
         for v8 in rt.steps(v4):
-            b9 = rt.Memory.new(np.float64, v5)
+            b9 = np.float64(0)
             b10 = rt.Memory.new(np.float64, v5)
-            for v11 in rt.steps(v5, together=16384):
-                v12 = b2.load(v8, v11)
-                b10.store(0, v11, v12, True)
-            b13 = rt.Memory.new(np.float64, v5)
-            for v14 in rt.steps(v5, together=16384):
-                b9.store(0, v14, np.float64(0.0), True)
-            for v15 in rt.steps(v5):
-                v16 = b9.load(0, v15)
-                b13.store(0, v15, v16, True)
-                v17 = v15 > np.int64(0)
-                v18 = v15 - np.int64(1)
-                v19 = b9.load(0, v18)
-                v20 = np.float64(1.0) + v19
-                v21 = v20 if v17 else np.float64(1.0)
-                v22 = b0.load(v8, v15)
-                v23 = v22 * v21
-                b9.store(0, v15, v23, True)
-            for v15 in rt.steps(v5, is_reversed=True):
-                b24 = np.float64(0)
-                v25 = b13.load(0, v15)
-                b9.store(0, v15, v25, True)
-                v26 = b10.load(0, v15)
-                b24 = v26
-                b27 = np.float64(0)
-                b10.store(0, v15, np.float64(0.0), True)
-                v17 = v15 > np.int64(0)
-                v28 = v15 + np.int64(-1)
-                v29 = b24
-                v30 = rt.is_nonzero(v29)
-                v31 = b9.load(0, v28)
-                v32 = np.float64(1.0) + v31
-                v33 = v32 if v17 else np.float64(1.0)
-                v34 = v29 * v33
-                v35 = v34 if v30 else np.float64(0.0)
-                b27 = v35
+            b9 = np.float64(0.0)
+            b11 = np.float64(0)
+            for v12 in rt.steps(v5):
+                b13 = np.float64(0)
+                v14 = b9
+                b10.store(0, v12, v14, True)
+                v15 = v12 > np.int64(0)
+                v16 = np.float64(1.0) + v14
+                v17 = v16 if v15 else np.float64(1.0)
+                v18 = b0.load(v8, v12)
+                v19 = v18 * v17
+                b13 = v19
+                v20 = b13
+                b9 = v20
+            b11 = np.float64(0.0)
+            for v12 in rt.steps(v5, is_reversed=True):
+                b21 = np.float64(0)
+                v22 = b10.load(0, v12)
+                b9 = v22
+                b23 = np.float64(0)
+                v24 = b11
+                v25 = b2.load(v8, v12)
+                v26 = v25 + v24
+                b21 = v26
+                v15 = v12 > np.int64(0)
+                v27 = b9
+                v28 = np.float64(1.0) + v27
+                v29 = v28 if v15 else np.float64(1.0)
+                v30 = b21
+                v31 = rt.is_nonzero(v30)
+                v32 = v30 * v29
+                v33 = v32 if v31 else np.float64(0.0)
+                b23 = v33
                 if v6:
-                    v36 = b27
-                    b3.add(v8, v15, v36, True)
+                    v34 = b23
+                    b3.add(v8, v12, v34, True)
                 else:
-                    v36 = b27
-                    b3.store(v8, v15, v36, True)
-                v18 = v15 - np.int64(1)
-                v37 = v18 > np.int64(-1)
-                if v37:
-                    v38 = np.logical_and(v30, v17)
-                    v22 = b0.load(v8, v15)
-                    v39 = v29 * v22
-                    v40 = v39 if v38 else np.float64(0.0)
-                    b10.add(0, v18, v40, True)
+                    v34 = b23
+                    b3.store(v8, v12, v34, True)
+                v35 = np.logical_and(v31, v15)
+                v18 = b0.load(v8, v12)
+                v36 = v30 * v18
+                v37 = v36 if v35 else np.float64(0.0)
+                b11 = v37
     else:
         for v8 in rt.steps(v4, together=128):
             lanes = np.arange(len(v8))
-            b9 = rt.Memory.new(np.float64, v5, lanes=lanes)
+            b9 = np.float64(0)
             b10 = rt.Memory.new(np.float64, v5, lanes=lanes)
-            for v11 in rt.steps(v5):
-                v12 = b2.load(v8, v11)
-                b10.store(lanes, v11, v12, True)
-            b13 = rt.Memory.new(np.float64, v5, lanes=lanes)
-            for v14 in rt.steps(v5):
-                b9.store(lanes, v14, np.float64(0.0), True)
-            for v15 in rt.steps(v5):
-                v16 = b9.load(lanes, v15)
-                b13.store(lanes, v15, v16, True)
-                v17 = v15 > np.int64(0)
-                v18 = v15 - np.int64(1)
-                v19 = b9.load(lanes, v18)
-                v20 = np.float64(1.0) + v19
-                v21 = v20 if v17 else np.float64(1.0)
-                v22 = b0.load(v8, v15)
-                v23 = v22 * v21
-                b9.store(lanes, v15, v23, True)
-            for v15 in rt.steps(v5, is_reversed=True):
-                b24 = np.float64(0)
-                v25 = b13.load(lanes, v15)
-                b9.store(lanes, v15, v25, True)
-                v26 = b10.load(lanes, v15)
-                b24 = v26
-                b27 = np.float64(0)
-                b10.store(lanes, v15, np.float64(0.0), True)
-                v17 = v15 > np.int64(0)
-                v28 = v15 + np.int64(-1)
-                v29 = b24
-                v30 = rt.is_nonzero(v29)
-                v31 = b9.load(lanes, v28)
-                v32 = np.float64(1.0) + v31
-                v33 = v32 if v17 else np.float64(1.0)
-                v34 = v29 * v33
-                v35 = np.where(v30, v34, np.float64(0.0))
-                b27 = v35
+            b9 = np.float64(0.0)
+            b11 = np.float64(0)
+            for v12 in rt.steps(v5):
+                b13 = np.float64(0)
+                v14 = b9
+                b10.store(lanes, v12, v14, True)
+                v15 = v12 > np.int64(0)
+                v16 = np.float64(1.0) + v14
+                v17 = v16 if v15 else np.float64(1.0)
+                v18 = b0.load(v8, v12)
+                v19 = v18 * v17
+                b13 = v19
+                v20 = b13
+                b9 = v20
+            b11 = np.float64(0.0)
+            for v12 in rt.steps(v5, is_reversed=True):
+                b21 = np.float64(0)
+                v22 = b10.load(lanes, v12)
+                b9 = v22
+                b23 = np.float64(0)
+                v24 = b11
+                v25 = b2.load(v8, v12)
+                v26 = v25 + v24
+                b21 = v26
+                v15 = v12 > np.int64(0)
+                v27 = b9
+                v28 = np.float64(1.0) + v27
+                v29 = v28 if v15 else np.float64(1.0)
+                v30 = b21
+                v31 = rt.is_nonzero(v30)
+                v32 = v30 * v29
+                v33 = np.where(v31, v32, np.float64(0.0))
+                b23 = v33
                 if v6:
-                    v36 = b27
-                    b3.add(v8, v15, v36, True & (lanes >= 0))
+                    v34 = b23
+                    b3.add(v8, v12, v34, True & (lanes >= 0))
                 else:
-                    v36 = b27
-                    b3.store(v8, v15, v36, True)
-                v18 = v15 - np.int64(1)
-                v37 = v18 > np.int64(-1)
-                if v37:
-                    v38 = np.logical_and(v30, v17)
-                    v22 = b0.load(v8, v15)
-                    v39 = v29 * v22
-                    v40 = np.where(v38, v39, np.float64(0.0))
-                    b10.add(lanes, v18, v40, True & (lanes >= 0))
+                    v34 = b23
+                    b3.store(v8, v12, v34, True)
+                v35 = np.logical_and(v31, v15)
+                v18 = b0.load(v8, v12)
+                v36 = v30 * v18
+                v37 = np.where(v35, v36, np.float64(0.0))
+                b11 = v37
 
 
 def backward_scalars1_recur(
@@ -911,11 +901,8 @@ def backward_scalars1_recur(
     x_is_summed: Any,
 ) -> Any:
     t0 = rt.whole(n, "int64")
-    t1 = 2.0
-    t2 = 3.0
-    t3 = 1.0 + n * 3.0 + n * 2.0 + n * 10.0
-    t4 = float(t3 + n * 23.0)
-    return (t4, t0, x_is_summed, t2, t1)
+    t1 = float(1.0 + n * 6.0 + n * 17.0)
+    return (t1, t0, x_is_summed)
 
 
 @rt.no_type_check
@@ -933,49 +920,60 @@ def tangent_numpy0_recur(
     v7 = v5 < np.int64(4)
     if v7:
         for v8 in rt.steps(v5):
-            b9 = rt.Memory.new(np.float64, v6)
-            for v10 in rt.steps(v6, together=16384):
-                b4.store(v8, v10, np.float64(0.0), True)
-                b9.store(0, v10, np.float64(0.0), True)
+            b9 = np.float64(0)
+            b10 = np.float64(0)
+            b9 = np.float64(0.0)
+            b10 = np.float64(0.0)
             for v11 in rt.steps(v6):
-                v12 = v11 > np.int64(0)
-                v13 = v11 - np.int64(1)
-                v14 = b9.load(0, v13)
-                v15 = np.float64(1.0) + v14
-                v16 = v15 if v12 else np.float64(1.0)
-                v17 = b0.load(v8, v11)
-                v18 = b2.load(v8, v11)
-                v19 = b4.load(v8, v13)
-                v20 = v19 if v12 else np.float64(0.0)
-                v21 = v18 * v16
-                v22 = v20 * v17
-                v23 = v21 + v22
-                b4.store(v8, v11, v23, True)
-                v24 = v17 * v16
-                b9.store(0, v11, v24, True)
+                b12 = np.float64(0)
+                b13 = np.float64(0)
+                v14 = v11 > np.int64(0)
+                v15 = b10
+                v16 = np.float64(1.0) + v15
+                v17 = v16 if v14 else np.float64(1.0)
+                v18 = b9
+                v19 = v18 if v14 else np.float64(0.0)
+                v20 = b0.load(v8, v11)
+                v21 = b2.load(v8, v11)
+                v22 = v21 * v17
+                v23 = v19 * v20
+                v24 = v22 + v23
+                b12 = v24
+                v25 = v20 * v17
+                b13 = v25
+                v26 = b12
+                b4.store(v8, v11, v26, True)
+                b9 = v26
+                v27 = b13
+                b10 = v27
     else:
-        for v8 in rt.steps(v5, together=128):
-            lanes = np.arange(len(v8))
-            b9 = rt.Memory.new(np.float64, v6, lanes=lanes)
-            for v10 in rt.steps(v6):
-                b4.store(v8, v10, np.float64(0.0), True)
-                b9.store(lanes, v10, np.float64(0.0), True)
+        for v8 in rt.steps(v5, together=16384):
+            b9 = np.float64(0)
+            b10 = np.float64(0)
+            b9 = np.float64(0.0)
+            b10 = np.float64(0.0)
             for v11 in rt.steps(v6):
-                v12 = v11 > np.int64(0)
-                v13 = v11 - np.int64(1)
-                v14 = b9.load(lanes, v13)
-                v15 = np.float64(1.0) + v14
-                v16 = v15 if v12 else np.float64(1.0)
-                v17 = b0.load(v8, v11)
-                v18 = b2.load(v8, v11)
-                v19 = b4.load(v8, v13)
-                v20 = v19 if v12 else np.float64(0.0)
-                v21 = v18 * v16
-                v22 = v20 * v17
-                v23 = v21 + v22
-                b4.store(v8, v11, v23, True)
-                v24 = v17 * v16
-                b9.store(lanes, v11, v24, True)
+                b12 = np.float64(0)
+                b13 = np.float64(0)
+                v14 = v11 > np.int64(0)
+                v15 = b10
+                v16 = np.float64(1.0) + v15
+                v17 = v16 if v14 else np.float64(1.0)
+                v18 = b9
+                v19 = v18 if v14 else np.float64(0.0)
+                v20 = b0.load(v8, v11)
+                v21 = b2.load(v8, v11)
+                v22 = v21 * v17
+                v23 = v19 * v20
+                v24 = v22 + v23
+                b12 = v24
+                v25 = v20 * v17
+                b13 = v25
+                v26 = b12
+                b4.store(v8, v11, v26, True)
+                b9 = v26
+                v27 = b13
+                b10 = v27
 
 
 def tangent_scalars1_recur(
@@ -986,9 +984,8 @@ def tangent_scalars1_recur(
     n: Any,
 ) -> Any:
     t0 = rt.whole(n, "int64")
-    t1 = 3.0
-    t2 = float(1.0 + n * 3.0 + n * 14.0)
-    return (t2, t0, t1)
+    t1 = float(1.0 + n * 11.0)
+    return (t1, t0)
 
 
 grad_recur = rt.LoopGrad(
@@ -998,7 +995,7 @@ grad_recur = rt.LoopGrad(
             real="float64",
             numpy=backward_numpy0_recur,
             scalars=backward_scalars1_recur,
-            native=_native["k_recur_5708e6cc12"],
+            native=_native["k_recur_d004b27bf2"],
             dtypes=("float64", "float64", "float64", "float64"),
             arrays=("backward_scalars0_recur", "backward_arrays1_recur"),
         ),
@@ -1009,7 +1006,7 @@ grad_recur = rt.LoopGrad(
             real="float64",
             numpy=tangent_numpy0_recur,
             scalars=tangent_scalars1_recur,
-            native=_native["k_recur_fe45175e56"],
+            native=_native["k_recur_99e920088a"],
             dtypes=("float64", "float64", "float64", "float64", "float64"),
             arrays=("tangent_scalars0_recur", "tangent_arrays1_recur"),
         ),
@@ -1756,112 +1753,128 @@ def backward_numpy0_weighted_bins(
     b6: Any,
 ) -> Any:
     v7 = np.int64(slices)
-    v8 = np.bool_(scalars[1])
-    v9 = np.logical_not(v8)
-    v10 = np.int64(scalars[2])
-    v11 = np.int64(scalars[3])
-    _v12 = np.int64(scalars[4])
-    v13 = v7 < np.int64(4)
-    v14 = v10.astype(np.float32)
-    v15 = v14 > np.float32(4096.0)
-    v16 = np.logical_or(v13, v15)
-    if v16:
-        for v17 in rt.steps(v7):
-            if v9:
-                for v18 in rt.steps(v10, together=16384):
-                    b5.store(v17, v18, np.float64(0.0), True)
-            for v19 in rt.steps(v11):
-                b20 = rt.Memory.new(np.float64, v10)
+    v8 = np.int64(scalars[1])
+    v9 = np.int64(scalars[2])
+    _v10 = np.int64(scalars[3])
+    v11 = np.bool_(scalars[4])
+    v12 = v7 < np.int64(4)
+    v13 = v8.astype(np.float32)
+    v14 = v13 > np.float32(65536.0)
+    v15 = np.logical_or(v12, v14)
+    if v15:
+        for v16 in rt.steps(v7):
+            b17 = rt.Memory.new(np.float64, v8)
+            for v18 in rt.steps(v8, together=16384):
+                b17.store(0, v18, np.float64(0.0), True)
+            for v19 in rt.steps(v9):
+                b20 = rt.Memory.new(np.float64, v8)
                 b21 = np.float64(0)
                 for v18 in rt.steps(np.int64(0), v19, together=16384):
                     b20.store(0, v18, np.float64(0.0), True)
                 v22 = v19 + np.int64(1)
-                for v18 in rt.steps(v22, v10, together=16384):
+                for v18 in rt.steps(v22, v8, together=16384):
                     b20.store(0, v18, np.float64(0.0), True)
                 v23 = b4.load(0, v19)
-                v24 = b1.load(v17, v19)
+                v24 = b1.load(v16, v19)
                 v25 = v24 < np.int64(0)
                 v26 = v24 + np.int64(3)
                 v27 = v26 if v25 else v24
-                v28 = b3.load(v17, v27)
+                v28 = b3.load(v16, v27)
                 v29 = v28 * v23
                 v30 = np.float64(0.0) + v29
                 b20.store(0, v19, v30, True)
                 b21 = np.float64(0.0)
-                for v31 in rt.steps(v10, is_reversed=True):
+                for v31 in rt.steps(v8, is_reversed=True):
                     b32 = np.float64(0)
                     v33 = b21
                     b32 = v33
                     v34 = b20.load(0, v31)
+                    v35 = b32
+                    v36 = v35 + v34
+                    b17.add(0, v31, v36, True)
                     b21 = b21 + v34
-                    v35 = rt.is_nonzero(v34)
-                    v36 = b32
-                    v37 = rt.is_nonzero(v36)
-                    v38 = np.logical_or(v37, v35)
-                    v39 = b0.load(v17, v31)
-                    v40 = np.absolute(v39)
-                    v41 = v39 > np.float64(0.0)
-                    v42 = v39 < np.float64(0.0)
-                    v43 = np.float64(-1.0) if v42 else v40
-                    v44 = np.float64(1.0) if v41 else v43
-                    v45 = v36 + v34
-                    v46 = v45 * v40
-                    v47 = v45 * v39
-                    v48 = v46 if v38 else np.float64(0.0)
-                    v49 = v47 * v44
-                    v50 = v49 if v38 else np.float64(0.0)
-                    v51 = v48 + v50
-                    b5.add(v17, v31, v51, True)
                     b20.store(0, v31, np.float64(0.0), True)
+            for v18 in rt.steps(v8, together=16384):
+                lanes = np.arange(len(v18))
+                b37 = np.float64(0)
+                v38 = b17.load(0, v18)
+                v39 = rt.is_nonzero(v38)
+                v40 = b0.load(v16, v18)
+                v41 = np.absolute(v40)
+                v42 = v38 * v41
+                v43 = v38 * v40
+                v44 = np.where(v39, v42, np.float64(0.0))
+                v45 = v40 > np.float64(0.0)
+                v46 = v40 < np.float64(0.0)
+                v47 = np.where(v46, np.float64(-1.0), v41)
+                v48 = np.where(v45, np.float64(1.0), v47)
+                v49 = v43 * v48
+                v50 = np.where(v39, v49, np.float64(0.0))
+                v51 = v44 + v50
+                b37 = v51
+                if v11:
+                    v52 = b37
+                    b5.add(v16, v18, v52, True & (lanes >= 0))
+                else:
+                    v52 = b37
+                    b5.store(v16, v18, v52, True)
     else:
-        for v17 in rt.steps(v7, together=128):
-            lanes = np.arange(len(v17))
-            if v9:
-                for v18 in rt.steps(v10):
-                    b5.store(v17, v18, np.float64(0.0), True)
-            for v19 in rt.steps(v11):
-                b20 = rt.Memory.new(np.float64, v10, lanes=lanes)
+        for v16 in rt.steps(v7, together=128):
+            lanes = np.arange(len(v16))
+            b17 = rt.Memory.new(np.float64, v8, lanes=lanes)
+            for v18 in rt.steps(v8):
+                b17.store(lanes, v18, np.float64(0.0), True)
+            for v19 in rt.steps(v9):
+                b20 = rt.Memory.new(np.float64, v8, lanes=lanes)
                 b21 = np.float64(0)
                 for v18 in rt.steps(np.int64(0), v19):
                     b20.store(lanes, v18, np.float64(0.0), True)
                 v22 = v19 + np.int64(1)
-                for v18 in rt.steps(v22, v10):
+                for v18 in rt.steps(v22, v8):
                     b20.store(lanes, v18, np.float64(0.0), True)
                 v23 = b4.load(0, v19)
-                v24 = b1.load(v17, v19)
+                v24 = b1.load(v16, v19)
                 v25 = v24 < np.int64(0)
                 v26 = v24 + np.int64(3)
                 v27 = np.where(v25, v26, v24)
-                v28 = b3.load(v17, v27)
+                v28 = b3.load(v16, v27)
                 v29 = v28 * v23
                 v30 = np.float64(0.0) + v29
                 b20.store(lanes, v19, v30, True)
                 b21 = np.float64(0.0)
-                for v31 in rt.steps(v10, is_reversed=True):
+                for v31 in rt.steps(v8, is_reversed=True):
                     b32 = np.float64(0)
                     v33 = b21
                     b32 = v33
                     v34 = b20.load(lanes, v31)
+                    v35 = b32
+                    v36 = v35 + v34
+                    b17.add(lanes, v31, v36, True & (lanes >= 0))
                     b21 = b21 + v34
-                    v35 = rt.is_nonzero(v34)
-                    v36 = b32
-                    v37 = rt.is_nonzero(v36)
-                    v38 = np.logical_or(v37, v35)
-                    v39 = b0.load(v17, v31)
-                    v40 = np.absolute(v39)
-                    v41 = v39 > np.float64(0.0)
-                    v42 = v39 < np.float64(0.0)
-                    v43 = np.where(v42, np.float64(-1.0), v40)
-                    v44 = np.where(v41, np.float64(1.0), v43)
-                    v45 = v36 + v34
-                    v46 = v45 * v40
-                    v47 = v45 * v39
-                    v48 = np.where(v38, v46, np.float64(0.0))
-                    v49 = v47 * v44
-                    v50 = np.where(v38, v49, np.float64(0.0))
-                    v51 = v48 + v50
-                    b5.add(v17, v31, v51, True & (lanes >= 0))
                     b20.store(lanes, v31, np.float64(0.0), True)
+            for v18 in rt.steps(v8):
+                b37 = np.float64(0)
+                v38 = b17.load(lanes, v18)
+                v39 = rt.is_nonzero(v38)
+                v40 = b0.load(v16, v18)
+                v41 = np.absolute(v40)
+                v42 = v38 * v41
+                v43 = v38 * v40
+                v44 = np.where(v39, v42, np.float64(0.0))
+                v45 = v40 > np.float64(0.0)
+                v46 = v40 < np.float64(0.0)
+                v47 = np.where(v46, np.float64(-1.0), v41)
+                v48 = np.where(v45, np.float64(1.0), v47)
+                v49 = v43 * v48
+                v50 = np.where(v39, v49, np.float64(0.0))
+                v51 = v44 + v50
+                b37 = v51
+                if v11:
+                    v52 = b37
+                    b5.add(v16, v18, v52, True & (lanes >= 0))
+                else:
+                    v52 = b37
+                    b5.store(v16, v18, v52, True)
 
 
 def backward_scalars1_weighted_bins(
@@ -1882,9 +1895,10 @@ def backward_scalars1_weighted_bins(
     t3 = rt.whole(len(weights) if True else 0, "int64")
     t4 = n * 2.0
     t5 = 2.0
-    t6 = 1.0 + (1.0 + t4 if not x_is_summed else 1.0) + t0 * (8.0 + t4 + t4 + n * 17.0)
-    t7 = float(t6)
-    return (t7, x_is_summed, t2, t1, t3, t5)
+    t6 = 18.0
+    t7 = 1.0 + t4 + t0 * (8.0 + t4 + t4 + n * 6.0)
+    t8 = float(t7 + n * 18.0)
+    return (t8, t2, t1, t3, x_is_summed, t5, t6)
 
 
 @rt.no_type_check
@@ -1906,7 +1920,7 @@ def tangent_numpy0_weighted_bins(
     _v11 = np.int64(scalars[3])
     v12 = v8 < np.int64(4)
     v13 = v10.astype(np.float32)
-    v14 = v13 > np.float32(4096.0)
+    v14 = v13 > np.float32(65536.0)
     v15 = np.logical_or(v12, v14)
     if v15:
         for v16 in rt.steps(v8):

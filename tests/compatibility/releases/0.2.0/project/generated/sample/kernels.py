@@ -768,25 +768,45 @@ kernel_quantize_tangent = rt.Formula(
 def numpy0_recur(slices: Any, scalars: Any, b0: Any, b1: Any) -> Any:
     v2 = np.int64(slices)
     v3 = np.int64(scalars[1])
-    for v4 in rt.steps(v2):
-        for v5 in rt.steps(v3, together=16384):
-            b1.store(v4, v5, np.float64(0.0), True)
-        for v6 in rt.steps(v3):
-            v7 = v6 > np.int64(0)
-            v8 = v6 - np.int64(1)
-            v9 = b0.load(v4, v6)
-            v10 = b1.load(v4, v8)
-            v11 = np.float64(1.0) + v10
-            v12 = v11 if v7 else np.float64(1.0)
-            v13 = v9 * v12
-            b1.store(v4, v6, v13, True)
+    v4 = v2 < np.int64(4)
+    if v4:
+        for v5 in rt.steps(v2):
+            b6 = np.float64(0)
+            b6 = np.float64(0.0)
+            for v7 in rt.steps(v3):
+                b8 = np.float64(0)
+                v9 = v7 > np.int64(0)
+                v10 = b6
+                v11 = np.float64(1.0) + v10
+                v12 = v11 if v9 else np.float64(1.0)
+                v13 = b0.load(v5, v7)
+                v14 = v13 * v12
+                b8 = v14
+                v15 = b8
+                b1.store(v5, v7, v15, True)
+                b6 = v15
+    else:
+        for v5 in rt.steps(v2, together=16384):
+            b6 = np.float64(0)
+            b6 = np.float64(0.0)
+            for v7 in rt.steps(v3):
+                b8 = np.float64(0)
+                v9 = v7 > np.int64(0)
+                v10 = b6
+                v11 = np.float64(1.0) + v10
+                v12 = v11 if v9 else np.float64(1.0)
+                v13 = b0.load(v5, v7)
+                v14 = v13 * v12
+                b8 = v14
+                v15 = b8
+                b1.store(v5, v7, v15, True)
+                b6 = v15
 
 
 def scalars1_recur(x: Any, n: Any) -> Any:
     t0 = rt.whole(n, "int64")
-    t1 = 2.0
-    t2 = float(1.0 + n * 2.0 + n * 8.0)
-    return (t2, t0, t1)
+    t1 = float(1.0 + n * 6.0)
+    return (t1, t0)
 
 
 kernel_recur = rt.LoopFormula(
@@ -795,7 +815,7 @@ kernel_recur = rt.LoopFormula(
         real="float64",
         numpy=numpy0_recur,
         scalars=scalars1_recur,
-        native=_native["k_recur_ef6793587a"],
+        native=_native["k_recur_8144a36443"],
         dtypes=("float64", "float64"),
         arrays=("scalars0_recur", "arrays1_recur"),
     ),
@@ -1294,7 +1314,7 @@ def numpy0_weighted_bins(slices: Any, scalars: Any, b0: Any, b1: Any, b2: Any, b
     v9 = np.int64(scalars[5])
     v10 = v4 < np.int64(4)
     v11 = v7.astype(np.float32)
-    v12 = v11 > np.float32(4096.0)
+    v12 = v11 > np.float32(65536.0)
     v13 = np.logical_or(v10, v12)
     if v13:
         for v14 in rt.steps(v4):
@@ -1457,7 +1477,7 @@ kernel_weighted_bins = rt.LoopFormula(
         real="float64",
         numpy=numpy0_weighted_bins,
         scalars=scalars1_weighted_bins,
-        native=_native["k_weighted_bins_19607fce05"],
+        native=_native["k_weighted_bins_d51898951d"],
         sequences=(("weights", "float64"),),
         dtypes=("float64", "int64", "float64"),
         arrays=("scalars0_weighted_bins", "arrays1_weighted_bins"),

@@ -10,7 +10,7 @@ OG_SCATTERED(float64, double, int64)
 OG_TRANSPOSED(float64, double)
 OG_TRANSPOSED(int64, int64_t)
 #undef OG_KERNEL
-#define OG_KERNEL k_weighted_bins_19607fce05
+#define OG_KERNEL k_weighted_bins_d51898951d
 
 
 static const char *OG_OWN(run_slices)(const og_tile *tile) {
@@ -29,7 +29,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
         const int64_t v6 = tile->scalars[5].whole;
         const int v7 = -(v1 < ((int64_t)4));
         const float v8 = v4;
-        const int v9 = -(v8 > ((float)4096.0));
+        const int v9 = -(v8 > ((float)65536.0));
         const int v10 = v7 | v9;
         if ((v10 != 0)) {
             for (int64_t v11 = 0; v11 < v1; v11++) {
@@ -144,17 +144,21 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                     const int64_t b16_size = b16_memory.bytes / sizeof(double) / OG_LANES;
                     og_float64 b17 = (og_float64){0};
                     b17 = og_splat_float64(((double)0.0));
-                    OG_IN_STRETCHES(0, v4, 0, 1,
-                        for (int64_t v18 = block; v18 < end; v18++) {
-                            const og_float64 v19 = b17;
-                            const og_float64 v20 = og_seen_float64(&window0, &window0_lines, b12, b12_step, v18, v4, lanes);
-                            const og_float64 v21 = OG_ABS(float64, v20);
-                            const og_float64 v22 = v20 * v21;
-                            const og_float64 v23 = v19 + v22;
-                            og_store_float64(b16 + v18 * OG_LANES, v23, OG_LANES);
-                            b17 = b17 + v22;
-                        }
-                    )
+                    {
+                        OG_IN_WINDOWS(0, v4, 0,
+                            og_look_float64(&window0, &window0_lines, b12, b12_step, block, end - block, 0, lanes);
+                            for (int64_t v18 = block; v18 < end; v18++) {
+                                const og_float64 v19 = b17;
+                                const og_float64 v20 = og_line_float64(&window0, &window0_lines, b12, b12_step, v18);
+                                const og_float64 v21 = OG_ABS(float64, v20);
+                                const og_float64 v22 = v20 * v21;
+                                const og_float64 v23 = v19 + v22;
+                                og_store_float64(b16 + v18 * OG_LANES, v23, OG_LANES);
+                                b17 = b17 + v22;
+                            }
+                        )
+                        (&window0)->first = OG_NO_WINDOW;
+                    }
                     const og_int64 v24 = og_seen_int64(&window1, &window1_lines, b13, b13_step, v15, v3, lanes);
                     const og_bool v25 = OG_TEST(v24 < og_splat_int64(((int64_t)0)));
                     const og_int64 v26 = v24 + og_splat_int64(((int64_t)3));
@@ -185,17 +189,21 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
                         const int64_t b16_size = b16_memory.bytes / sizeof(double) / OG_LANES;
                         og_float64 b17 = (og_float64){0};
                         b17 = og_splat_float64(((double)0.0));
-                        OG_IN_STRETCHES(0, v4, 0, 1,
-                            for (int64_t v18 = block; v18 < end; v18++) {
-                                const og_float64 v19 = b17;
-                                const og_float64 v20 = og_seen_float64(&window0, &window0_lines, b12, b12_step, v18, v4, lanes);
-                                const og_float64 v21 = OG_ABS(float64, v20);
-                                const og_float64 v22 = v20 * v21;
-                                const og_float64 v23 = v19 + v22;
-                                og_store_float64(b16 + v18 * OG_LANES, v23, OG_LANES);
-                                b17 = b17 + v22;
-                            }
-                        )
+                        {
+                            OG_IN_WINDOWS(0, v4, 0,
+                                og_look_float64(&window0, &window0_lines, b12, b12_step, block, end - block, 0, lanes);
+                                for (int64_t v18 = block; v18 < end; v18++) {
+                                    const og_float64 v19 = b17;
+                                    const og_float64 v20 = og_line_float64(&window0, &window0_lines, b12, b12_step, v18);
+                                    const og_float64 v21 = OG_ABS(float64, v20);
+                                    const og_float64 v22 = v20 * v21;
+                                    const og_float64 v23 = v19 + v22;
+                                    og_store_float64(b16 + v18 * OG_LANES, v23, OG_LANES);
+                                    b17 = b17 + v22;
+                                }
+                            )
+                            (&window0)->first = OG_NO_WINDOW;
+                        }
                         const int v38 = -(v6 < v15);
                         const og_int64 v24 = og_seen_int64(&window1, &window1_lines, b13, b13_step, v15, v3, lanes);
                         const og_bool v25 = OG_TEST(v24 < og_splat_int64(((int64_t)0)));
@@ -234,7 +242,7 @@ static const char *OG_OWN(run_slices)(const og_tile *tile) {
     return outcome;
 }
 
-const og_kernel OG_EXPORT(k_weighted_bins_19607fce05) = {
+const og_kernel OG_EXPORT(k_weighted_bins_d51898951d) = {
     .flags = OG_WHOLE_SLICES | OG_LOOPS | OG_ACROSS | OG_LONG_ACROSS,
     .cost = 1,
     .slot_count = 4,

@@ -95,5 +95,6 @@ def test_clang_compiles_the_kernels_without_warnings(sources, tmp_path):
     flags = ["-std=gnu11", "-Wall", "-Werror", "-Wno-psabi", "-DOG_ISA=baseline", f"-I{INCLUDE}"]
     # A thread's share of a loop may get more than it reads, and `max` tests integers for NaN too.
     flags += "-Wno-unused-variable", "-Wno-tautological-compare"
+    flags += ["-Wno-unused-but-set-variable"]  # a formula may assign what nothing reads
     done = subprocess.run(["clang", *flags, "-c", *sources], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()[:4000]

@@ -150,7 +150,7 @@ def _invariants(
         free = reachable([node], lambda each: each.indices.isdisjoint(node.indices))
         own = [n for n in free if n.op is Kind.POSITION and n.number in node.indices]
         own = sorted((n for n in own if is_inner(n.number)), key=lambda n: -n.number)
-        if not (isinstance(node.op, Reduction) or _is_coefficient(node, own)):
+        if not (isinstance(node.op, Reduction) or (own and _is_coefficient(node, own))):
             return False
         is_plain = len({n.number for n in own}) == len(own) and space.fits(extents_of(own))
         if not is_plain or depends_on_data(reduced_lengths(node)):
@@ -167,7 +167,7 @@ def _invariants(
 def _is_coefficient(node: Node, indices: Sequence[Node]) -> bool:
     """Whether it is computed element by element from an array, as `speed**2` is."""
     parts = reachable([node], lambda each: each.op is Kind.READ)
-    if not indices or any(is_reduction(each) or each.is_wide for each in parts):
+    if any(is_reduction(each) or each.is_wide for each in parts):
         return False
     reads = (each for each in parts if each.op is Kind.READ)
     is_spanned = any({*read.place[0]}.issuperset(indices) for read in reads)

@@ -57,6 +57,8 @@ def _step(graph: Graph, step: Block) -> Block:
         return step
     tests = dict.fromkeys(node.args[0] for node in nodes if node.op is Kind.WHERE)
     spent = {value: found for value in values for found in _spendings(value, [*tests])}
+    if not spent:
+        return step
     masks = [*dict.fromkeys(mask for short in spent.values() for mask in short.masks)]
     usual = dict(zip(values, rewrite(values, partial(_usual, graph, masks)), strict=True))
     needed = set(reachable([*masks, *usual.values()]))
@@ -81,7 +83,7 @@ def _with_branches(graph: Graph, shorts: Mapping[Node, _Short], block: Block) ->
             for at, store in enumerate(block):
                 if not (isinstance(store, Store) and store.value in shorts):
                     continue
-                if any(buffer in written(block[:at]) for buffer, _ in store.value.reads):
+                if not written(block[:at]).isdisjoint(buffer for buffer, _ in store.value.reads):
                     continue
                 held, short = graph.buffer("t", store.value.type, 0), shorts[store.value]
                 found += Allocate(held), Store(held, short.value)
